@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -16,12 +17,13 @@ import uvloop
 
 import mimolink
 from benchmarks import contenders
-from benchmarks.load import Run, Way, measure
+from benchmarks.load import Way, measure
 from benchmarks.timing import ROUNDS, median_seconds, ratio
 from mimolink.csi.transnet.codec import TransNetCodec
 from mimolink.models.folder import ENCODER, SHIPPED
 from mimolink.models.manifest import CsiSpec
 from mimolink.models.runtime import CpuNetwork
+from mimolink.parallel import cut
 from trainer.export import export, round_weights
 from trainer.recipes import CsiRecipe
 from trainer.settings import TransNetSettings
@@ -42,30 +44,35 @@ def paper_encoder() -> Encoder:
     return encoder
 
 
-def race(ways: list[Way], clients: int, rate: float | None = None) -> dict[Way, list[Run]]:
-    """Each server at the best of its ways for this load, and then in turns. Ours comes first."""
+def best_ways(ways: list[Way], clients: int, rate: float | None = None) -> list[Way]:
+    """Each server at the best of its ways for this load. Ours comes first."""
 
     def cost(way: Way) -> float:
         run = uvloop.run(measure(way, clients, TRIAL_SECONDS * (2 if rate else 1), rate))
         return run.p99_ms if rate else -run.samples_per_s
 
     servers = dict.fromkeys(way.server for way in ways)
-    best = [min((way for way in ways if way.server == server), key=cost) for server in servers]
+    return [min((way for way in ways if way.server == server), key=cost) for server in servers]
+
+
+def with_our_policy(way: Way) -> Way:
+    """No setting of a peer's own, but what `chrt --batch` would do for it. Ours does it unasked."""
+    return replace(way, settings=f"{way.settings}, SCHED_BATCH", policy=os.SCHED_BATCH)
+
+
+def race(load: str, ways: list[Way], clients: int, rate: float | None = None) -> list[Row]:
+    """In turns. The ratio is of samples a second or, at a fixed rate, of p99."""
     rounds = [
-        [uvloop.run(measure(way, clients, SECONDS * (2 if rate else 1), rate)) for way in best]
+        [uvloop.run(measure(way, clients, SECONDS * (2 if rate else 1), rate)) for way in ways]
         for _ in range(ROUNDS)
     ]
-    return dict(zip(best, map(list, zip(*rounds, strict=True)), strict=True))
-
-
-def rows_of(load: str, runs: dict[Way, list[Run]], key: str = "samples_per_s") -> list[Row]:
-    ours, *peers = ([getattr(run, key) for run in each] for each in runs.values())
-    better = (max if key == "samples_per_s" else min)(peers, key=median)
+    runs = list(zip(*rounds, strict=True))
+    scores = [[run.p99_ms if rate else run.samples_per_s for run in each] for each in runs]
     return [
         {"load": load, "server": way.server, "settings": way.settings}
         | {field: median(vars(run)[field] for run in each) for field in vars(each[0])}
-        | {"ours_over_better_peer": None if index else ratio(ours, better)}
-        for index, (way, each) in enumerate(runs.items())
+        | {"ours_over_this": None if way is ways[0] else ratio(scores[0], score)}
+        for way, each, score in zip(ways, runs, scores, strict=True)
     ]
 
 
@@ -97,38 +104,34 @@ def against_peers(device: str) -> Iterator[Table]:
             ]
             return contenders.our_ways(ue, csi[:batch], codec.encode(csi[:batch])) + theirs
 
-        singles = ways(1, "shipped")
-        rows = [row for n in (1, 8, 64) for row in rows_of(f"{n} clients", race(singles, n))]
-        yield "Single samples, the same ONNX file", rows
-
-        rate = max(row["samples_per_s"] for row in rows if row["server"] != ue.name) / 2
-        at_rate = rows_of(f"{rate:.0f} a second", race(singles, 64, rate), "p99_ms")
-        yield "At half the better peer's peak rate, from 64 clients: the ratio is of p99", at_rate
-
-        loads = ((1, 8), (64, 2), (2048, 2))
-        rows = [
-            row
-            for batch, n in loads
-            for row in rows_of(f"batch {batch}, {n} clients", race(ways(batch, "paper"), n))
-        ]
-        yield "Our shipped model, against the paper-size TransNet+ behind the peers", rows
-
         payload = csi[0].tobytes()
         bare = Way(
-            "echo",
-            "calls",
-            echo.process,
-            echo.address,
-            "/Echo/Echo",
-            False,
-            payload,
-            1,
-            payload.__eq__,
+            server="bare echo",
+            settings="calls",
+            process=echo.process,
+            address=echo.address,
+            method="/Echo/Echo",
+            streaming=False,
+            request=payload,
+            samples=1,
+            is_right=payload.__eq__,
         )
+        singles, rows = ways(1, "shipped"), []
+        for n in (1, 8, 64):
+            ours, *theirs = best_ways(singles, n)
+            rows += race(f"{n} clients", [ours, *theirs, *map(with_our_policy, theirs), bare], n)
+        yield "Single samples, the same ONNX file", rows
+
+        rate = max(row["samples_per_s"] for row in rows if _is_plain_peer(row)) / 2
         yield (
-            "Floor: a bare gRPC echo of one sample",
-            [{"clients": n} | vars(uvloop.run(measure(bare, n, SECONDS))) for n in (1, 8, 64)],
+            "At half the better peer's peak rate, from 64 clients: the ratio is of p99",
+            race(f"{rate:.0f} a second", [*best_ways(singles, 64, rate), bare], 64, rate),
         )
+
+        rows = []
+        for batch, n in ((1, 8), (64, 2), (2048, 2)):
+            rows += race(f"batch {batch}, {n} clients", best_ways(ways(batch, "paper"), n), n)
+        yield "Our shipped model, against the paper-size TransNet+ behind the peers", rows
 
         floors = {
             "bare ONNX Runtime, on aligned tokens": partial(
@@ -142,10 +145,12 @@ def against_peers(device: str) -> Iterator[Table]:
         )
 
 
+def _is_plain_peer(row: Row) -> bool:
+    return row["server"] in contenders.VARIANTS and "SCHED_BATCH" not in row["settings"]
+
+
 def _in_sub_batches(network: Callable[..., np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        [network(inputs[at : at + SUB_BATCH]) for at in range(0, len(inputs), SUB_BATCH)]
-    )
+    return np.concatenate([network(*rows) for rows in cut(SUB_BATCH, inputs)])
 
 
 def _against_floors(ours: Way, floors: dict[str, Callable[[], Any]]) -> list[Row]:

@@ -1,9 +1,11 @@
 """The load generator. It sends ready-made bytes and parses nothing, to stay the cheap end."""
 
 import asyncio
+import gc
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,10 +33,18 @@ class Way:
     request: bytes
     samples: int
     is_right: Callable[[bytes], bool]
+    policy: int = os.SCHED_OTHER  # of the server's threads
+
+    def family(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)]
 
     def cpu_seconds(self) -> float:
-        family = (self.process, *self.process.children(recursive=True))
-        return sum(sum(member.cpu_times()[:2]) for member in family)
+        return sum(sum(member.cpu_times()[:2]) for member in self.family())
+
+    def set_policy(self) -> None:
+        for thread in (thread for member in self.family() for thread in member.threads()):
+            with suppress(ProcessLookupError):
+                os.sched_setscheduler(thread.id, self.policy, os.sched_param(0))
 
 
 @dataclass(frozen=True)
@@ -93,12 +103,15 @@ async def measure(way: Way, clients: int, seconds: float, rate: float | None = N
     async def keep_time(queues: list[asyncio.Queue[float]], rate: float) -> None:
         for number in range(int(rate * seconds)):
             while time.perf_counter() < (due := started + number / rate):
+                os.sched_yield()  # or our own gRPC threads would wait for milliseconds
                 await asyncio.sleep(0)  # timers are too coarse
             queues[number % len(queues)].put_nowait(due)
         for queue in queues:
             queue.put_nowait(0)
 
+    way.set_policy()
     async with _clients(way, clients) as exchanges:
+        gc.freeze()  # a full collection here would be charged to the server
         server_cpu, own_cpu, started = way.cpu_seconds(), time.process_time(), time.perf_counter()
         if rate:
             queues: list[asyncio.Queue[float]] = [asyncio.Queue() for _ in exchanges]

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,12 @@ def _give_way() -> None:
         os.nice(max(IMAGE_NICENESS - os.nice(0), 0))  # a thread inherits its starter's
 
 
+def cut(size: int, *batches: NDArray[Any]) -> list[list[NDArray[Any]]]:
+    """Arrays that share their first axis, `size` rows at a time."""
+    starts = range(0, len(batches[0]), size)
+    return [[batch[start : start + size] for batch in batches] for start in starts]
+
+
 def in_chunks(
     kind: str, size: int, function: Callable[..., NDArray[Any]], *batches: NDArray[Any]
 ) -> NDArray[Any]:
@@ -51,11 +58,9 @@ def in_chunks(
     count = len(batches[0])
     if count <= size:
         return function(*batches)
-    starts = range(0, count, size)
-    chunks = pool(kind).map(lambda at: function(*(b[at : at + size] for b in batches)), starts)
-    result = None
-    for start, chunk in zip(starts, chunks, strict=True):
-        if result is None:
-            result = np.empty((count, *chunk.shape[1:]), chunk.dtype)
-        result[start : start + size] = chunk
-    return np.asarray(result)
+    chunks = pool(kind).map(lambda rows: function(*rows), cut(size, *batches))
+    first = next(chunks)
+    result = np.empty((count, *first.shape[1:]), first.dtype)  # `concatenate` would hold all twice
+    for (rows,), chunk in zip(cut(size, result), chain([first], chunks), strict=True):
+        rows[:] = chunk
+    return result

@@ -5,8 +5,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mimolink.arrays import Floats
 from mimolink.csi.transnet.alignment import Aligner
-from mimolink.csi.transnet.quantiser import DEEPEST, Compander, Floats, Quantiser
+from mimolink.csi.transnet.quantiser import DEEPEST, Compander, Quantiser
 from trainer.transnet import TransNet
 
 SCALE_FACTORS = 2 ** np.arange(-1, 3, 1 / 3, dtype=np.float32)  # tried, over a value's deviation

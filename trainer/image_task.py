@@ -7,9 +7,12 @@ from torch import Tensor
 
 from mimolink.channels.rayleigh import complex_normal, noise_variance
 from mimolink.image.streams import Streams
+from mimolink.parallel import cut
+from trainer.settings import Snrs
 from trainer.vit_mimo import VitMimo
 
 VALIDATION_BATCH = 250
+RATE_SCALES = {"bypass": 0.25, "gains": 3, "radii": 3}
 
 
 class ImageTask:
@@ -18,10 +21,10 @@ class ImageTask:
         network: VitMimo,
         training: NDArray[np.uint8],
         validation: NDArray[np.uint8],
-        snr_db: tuple[float, float],
+        snrs: Snrs,
     ) -> None:
-        """training, validation: (count, 32, 32, 3). snr_db: the range drawn from, uniformly."""
-        self.network, self.snr_db = network, snr_db
+        """training, validation: (count, 32, 32, 3)."""
+        self.network, self.snrs = network, snrs
         self.training, self.validation = training, validation
         self.samples = len(training)
 
@@ -36,12 +39,11 @@ class ImageTask:
     def validation_batches(self) -> list[tuple[Tensor, ...]]:
         rng = np.random.default_rng(0)
         return [
-            self._with_channels(self.validation[start : start + VALIDATION_BATCH], rng)
-            for start in range(0, len(self.validation), VALIDATION_BATCH)
+            self._with_channels(tiles, rng) for (tiles,) in cut(VALIDATION_BATCH, self.validation)
         ]
 
     def rate_scale(self, parameter: str) -> float:
-        return 0.25 if ".bypass." in parameter else 3 if ".gains." in parameter else 1
+        return RATE_SCALES.get(parameter.split(".")[1], 1)
 
     def _with_channels(
         self, tiles: NDArray[np.uint8], rng: np.random.Generator
@@ -49,7 +51,12 @@ class ImageTask:
         """Precoding and equalising leave only the equalised noise, so that is all we add."""
         settings, count = self.network.settings, len(tiles)
         channel = complex_normal(rng, count, settings.antennas, settings.antennas)
-        snr_db = rng.uniform(*self.snr_db, count)
+        low, high, usual = self.snrs
+        snr_db = (
+            rng.uniform(low, high, count)
+            if usual is None
+            else rng.triangular(low, usual, high, count)
+        )
         streams = Streams.plan(channel, snr_db, settings.antennas, settings.svd)
         deviation = np.sqrt(noise_variance(snr_db, settings.antennas), dtype=np.float32)
         noise = complex_normal(rng, count, settings.antennas, settings.uses)

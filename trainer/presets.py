@@ -44,12 +44,22 @@ CSI_PRESETS: dict[str, Preset] = dict(
     }
 }
 
-_TUNING = {"rate": 2.5e-3, "max_snr_db": 25, "seed": 1}
+
+def _stage(parent: str, epochs: int, **others: Any) -> Preset:
+    return {"start_from": f"models/{parent}", "epochs": epochs, "rate": 2.5e-3} | others
+
+
+_PLAIN = {"max_snr_db": 25, "seed": 1}
+_CARRIED = {"min_snr_db": -3, "max_snr_db": 26, "seed": 2}
 IMAGE_PRESETS: dict[str, Preset] = {
-    "vit-mimo-base": {"lapped": False, "epochs": 36},
-    "vit-mimo-12": {"start_from": "models/vit-mimo-base", "lapped": True, "epochs": 15} | _TUNING,
-    "vit-mimo-24": {"start_from": "vit-mimo-12", "ratio": "1/24", "epochs": 10} | _TUNING,
-    "vit-mimo-6": {"start_from": "vit-mimo-12", "ratio": "1/6", "epochs": 13} | _TUNING,
+    "base": {"lapped": False, "carrier_share": 0, "epochs": 36},
+    "plain-12": _stage("base", 15, lapped=True, **_PLAIN),
+    "plain-24": _stage("plain-12", 10, ratio="1/24", **_PLAIN),
+    "plain-6": _stage("plain-12", 13, ratio="1/6", **_PLAIN),
+    # Each is trained most where it is weakest against separate coding.
+    "vit-mimo-24": _stage("plain-24", 10, carrier_share=0.06, usual_snr_db=18, **_CARRIED),
+    "vit-mimo-12": _stage("plain-12", 50, carrier_share=0.06, usual_snr_db=20, **_CARRIED),
+    "vit-mimo-6": _stage("plain-6", 32, carrier_share=0.09, usual_snr_db=4, **_CARRIED),
     "paper": {
         "patch": 4,
         "width": 256,
@@ -57,6 +67,7 @@ IMAGE_PRESETS: dict[str, Preset] = {
         "hidden": 1024,
         "layers": 8,
         "bypass": False,
+        "carrier_share": 0,
         "optimiser": "adam",
         "rate": 1e-4,
         "decay": "constant",

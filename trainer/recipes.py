@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from mimolink.models.manifest import NAME_PATTERN
 from trainer.presets import CSI_PRESETS, IMAGE_PRESETS
-from trainer.settings import Ratio, Schedule, TransNetSettings, VitMimoSettings
+from trainer.settings import Ratio, Schedule, Snrs, TransNetSettings, VitMimoSettings
 
 Part = TypeVar("Part", bound=BaseModel)
 
@@ -107,9 +107,21 @@ class ImageRecipe(Recipe, VitMimoSettings):
 
     min_snr_db: float = Field(default=0, description="The range that SNRs are drawn from.")
     max_snr_db: float = Field(default=22, description="Its upper end.")
+    usual_snr_db: float | None = Field(
+        default=None, description="Draw most near this one, and fewer towards the ends."
+    )
     snr_db: float | None = Field(default=None, description="Train at this one SNR instead.")
 
     @property
-    def snr_range(self) -> tuple[float, float]:
+    def snrs(self) -> Snrs:
+        if self.snr_db is not None:
+            return Snrs(self.snr_db, self.snr_db)
         low, high = sorted((self.min_snr_db, self.max_snr_db))
-        return (low, high) if self.snr_db is None else (self.snr_db, self.snr_db)
+        return Snrs(low, high, self.usual_snr_db)
+
+    @model_validator(mode="after")
+    def _check_snrs(self) -> Self:
+        low, high, usual = self.snrs
+        if usual is not None and not (low <= usual <= high and low < high):
+            raise ValueError(f"the usual SNR must lie in the range from {low} to {high} dB")
+        return self

@@ -37,8 +37,13 @@ def open_parent(recipe: Recipe, kind: str) -> ModelFolder | None:
     return parent
 
 
-def load_weights(network: nn.Module, parent: ModelFolder, kept: tuple[str, ...] = ()) -> None:
-    """Copy the parent's weights, but for those named in `kept`, and new ones that start at zero."""
+def load_weights(
+    network: nn.Module, parent: ModelFolder, kept: tuple[str, ...] = (), cut: tuple[str, ...] = ()
+) -> None:
+    """Copy the parent's weights, but for those named in `kept`, and new ones that start at zero.
+
+    Those named in `cut` may be new, or of another size: they are cut, or padded with zeros.
+    """
     files, state = parent.read(), network.state_dict()
     weights = {
         f"{side}.{name}": weight
@@ -46,14 +51,16 @@ def load_weights(network: nn.Module, parent: ModelFolder, kept: tuple[str, ...] 
         for name, weight in stored_weights(files[file]).items()
     }
     for name, own in state.items():
-        if any(part in name for part in kept) or not (name in weights or own.any()):
+        theirs, free = weights.get(name), any(part in name for part in cut)
+        if any(part in name for part in kept) or (theirs is None and (free or not own.any())):
             continue
-        if name not in weights or weights[name].shape != own.shape:
+        if theirs is None or not (free or theirs.shape == own.shape):
             raise InvalidInputError(
                 f"{parent.manifest.name} has other sizes than these settings, at {name}. "
                 "Leave them out, or leave out --start-from."
             )
-        own.copy_(weights[name])
+        shared = tuple(map(slice, map(min, own.shape, theirs.shape)))
+        own.zero_()[shared] = theirs[shared]
 
 
 def train(

@@ -2,7 +2,7 @@
 
 import math
 from fractions import Fraction
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -42,6 +42,14 @@ class Schedule(Record):
         return self.rate * (1 + math.cos(math.pi * decayed)) / 2
 
 
+class Snrs(NamedTuple):
+    """In dB. They are drawn evenly, or from a triangle that peaks at the usual one."""
+
+    low: float
+    high: float
+    usual: float | None = None
+
+
 class TransNetSettings(Record):
     heads: int = Field(default=4, gt=0, description="Of each attention layer.")
     hidden: int = Field(default=256, gt=0, description="The feed-forward width.")
@@ -67,6 +75,9 @@ class VitMimoSettings(Record):
     layers: int = Field(default=3, gt=0, description="On each side.")
     bypass: bool = Field(default=True, description="Add the transformer to a linear code.")
     lapped: bool = Field(default=True, description="Let that code reach neighbouring patches.")
+    carrier_share: float = Field(
+        default=0.06, ge=0, le=0.25, description="Of the first stream's values, to send twice."
+    )
 
     @property
     def uses(self) -> int:
@@ -84,8 +95,13 @@ class VitMimoSettings(Record):
 
     @property
     def symbol_values(self) -> int:
-        """Real values sent for one patch."""
-        return 2 * self.antennas * self.uses // self.tokens
+        """Real values sent for one patch. A carrier takes two reals, and holds one of them."""
+        return 2 * self.antennas * self.uses // self.tokens - self.carriers
+
+    @property
+    def carriers(self) -> int:
+        """For one patch."""
+        return round(self.carrier_share * 2 * self.uses / self.tokens)
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

@@ -42,11 +42,8 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     if settings.bypass:
         network.start_as_pca(torch.tensor(tiles[:: max(len(tiles) // PCA_TILES, 1)]) / 255)
     if parent:
-        resized = parent.manifest.spec.model_dump(exclude={"svd"}) != spec.model_dump(
-            exclude={"svd"}
-        )
-        load_weights(network, parent, kept=SYMBOL_LAYERS if resized else ())
-    task = ImageTask(network, tiles, validation, recipe.snr_range)
+        _start_from(parent, network)
+    task = ImageTask(network, tiles, validation, recipe.snrs)
     with open_hardware(recipe.device) as hardware:
         fingerprint = hashlib.sha256(validation.tobytes()).hexdigest()
         training = train(task, recipe, hardware, recipe.data.resolve().name, fingerprint, parent)
@@ -62,13 +59,22 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
         spec=spec,
         network=settings.model_dump(mode="json"),
         training=training.model_copy(
-            update={"schedule": training.schedule | {"snr_db": list(recipe.snr_range)}}
+            update={"schedule": training.schedule | {"snr_db": recipe.snrs._asdict()}}
         ),
         validation=_psnr_by_snr(model, validation),
         test={} if test is None else _psnr_by_snr(model, test),
     )
     ModelFolder(recipe.out, manifest).write(files)
     return manifest
+
+
+def _start_from(parent: ModelFolder, network: VitMimo) -> None:
+    """Another ratio needs a new code. Other carriers leave most of it as it was."""
+    own, theirs = network.settings, VitMimoSettings.model_validate(parent.manifest.network)
+    if (own.antennas, own.uses) != (theirs.antennas, theirs.uses):
+        load_weights(network, parent, kept=SYMBOL_LAYERS)
+    else:
+        load_weights(network, parent, cut=SYMBOL_LAYERS)
 
 
 def _export(task: ImageTask) -> Files:

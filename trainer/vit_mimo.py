@@ -10,14 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from mimolink.models.manifest import TILE
+from trainer.carriers import demodulate, modulate, shrunk
 from trainer.layers import FeedForward, Layer, in_float32, start_at_zero
 from trainer.settings import VitMimoSettings
 
 PIXEL_SPREAD = 0.25  # about the deviation of a photograph's values
+CARRIER_RADIUS = 1.6  # at the start, over the size of the values
+CARRIED_GAIN = 0.65
 BRANCH_SCALE = 0.3  # of the transformer's output, beside the linear bypass
 # The layers whose sizes follow from the ratio and the antennas.
 SYMBOL_LAYERS = (
-    "bypass", "gains", "gate", "noise_bias.input", "siamese.shared.0",
+    "bypass", "gains", "radii", "gate", "noise_bias.input", "siamese.shared.0",
     "decoder.embed", "encoder.transformer.output",
 )  # fmt: skip
 
@@ -42,8 +45,8 @@ def noise_level(heatmap: Tensor) -> Tensor:
 class Gains(FeedForward):
     """Positive gains that follow the noise level, and start at one."""
 
-    def __init__(self, streams: int, outputs: int) -> None:
-        super().__init__(streams, 64, outputs)
+    def __init__(self, levels: int, outputs: int) -> None:
+        super().__init__(levels, 64, outputs)
         start_at_zero(self.output)
 
     def forward(self, values: Tensor) -> Tensor:
@@ -53,11 +56,11 @@ class Gains(FeedForward):
 class Transformer(nn.Module):
     """Embedded tokens to a positive gate for each symbol value, and to `outputs` corrections."""
 
-    def __init__(self, settings: VitMimoSettings, outputs: int) -> None:
+    def __init__(self, settings: VitMimoSettings, levels: int, outputs: int) -> None:
         super().__init__()
         width = settings.width
         self.position = nn.Parameter(0.1 * torch.randn(settings.tokens, width))
-        self.noise_bias = FeedForward(settings.antennas, 64, width)
+        self.noise_bias = FeedForward(levels, 64, width)
         self.layers = nn.Sequential(
             *(Layer(width, settings.heads, settings.hidden) for _ in range(settings.layers))
         )
@@ -127,21 +130,25 @@ class Encoder(nn.Module):
         super().__init__()
         self.settings, values = settings, settings.symbol_values
         self.embed = nn.Linear(settings.pixel_values, settings.width)
-        self.transformer = Transformer(settings, values)
+        self.transformer = Transformer(settings, settings.antennas, values)
         if settings.bypass:
             self.bypass = nn.Sequential(
                 Lapped(settings.pixel_values, values, settings), Mixer(settings)
             )
             self.gains = Gains(settings.antennas, values)
+        if settings.carriers:
+            self.radii = Gains(settings.antennas, settings.carriers)
 
     def forward(self, tiles: Tensor, heatmap: Tensor) -> Tensor:
         patches, level = to_patches(tiles, self.settings.patch), noise_level(heatmap)
         gate, values = self.transformer(self.embed(patches), level)  # (batch, tokens, values)
         if self.settings.bypass:
             values = (self.bypass(patches) * gate + values) * self.gains(level)
-        values = values * (2 * values.square().mean((1, 2), keepdim=True) + 1e-12).rsqrt()
-        streams = values.unflatten(2, (self.settings.antennas, -1)).transpose(1, 2)
-        return streams.reshape(-1, self.settings.antennas, self.settings.uses, 2)
+        if self.settings.carriers:
+            reals = modulate(values.mT, CARRIER_RADIUS * self.radii(level).mT, heatmap[:, :1])
+        else:
+            reals = values.mT * (2 * values.square().mean((1, 2), keepdim=True) + 1e-12).rsqrt()
+        return reals.reshape(-1, self.settings.antennas, self.settings.uses, 2)
 
 
 class Decoder(nn.Module):
@@ -150,29 +157,32 @@ class Decoder(nn.Module):
     def __init__(self, settings: VitMimoSettings) -> None:
         super().__init__()
         self.settings, values = settings, settings.symbol_values
-        if settings.bypass:
-            self.gains = Gains(settings.antennas, values)
-        self.siamese = Siamese(values + settings.antennas, settings.width)
+        levels = settings.antennas + bool(settings.carriers)  # each stream's noise, and the scale
+        self.siamese = Siamese(values + levels, settings.width)
         self.embed = nn.Linear(values, settings.width)
-        self.transformer = Transformer(settings, settings.pixel_values)
+        self.transformer = Transformer(settings, levels, settings.pixel_values)
         if settings.bypass:
+            self.gains = Gains(levels, values)
             self.bypass = nn.Sequential(
                 Mixer(settings), Lapped(values, settings.pixel_values, settings)
             )
 
     def forward(self, symbols: Tensor, heatmap: Tensor) -> Tensor:
-        tokens, level = self.settings.tokens, noise_level(heatmap)
-        # Shrunk, so that a dead stream gives zeros and not huge values.
-        streams = symbols.flatten(2) / (1 + heatmap[..., None])
-        values = streams.unflatten(2, (tokens, -1)).transpose(1, 2).flatten(2)
+        settings, reals, level = self.settings, symbols.flatten(1), noise_level(heatmap)
+        if not settings.carriers:
+            values = shrunk(reals, heatmap).unflatten(1, (-1, settings.tokens))
+            return to_tiles(self._patches(values.mT, level), settings.patch)
+        values, scale = demodulate(reals, heatmap, settings.carriers, settings.tokens)
+        level = torch.cat([level, scale[:, None].log()], dim=-1)
+        return to_tiles(self._patches(values.mT, level) * scale[:, None], settings.patch)
+
+    def _patches(self, values: Tensor, level: Tensor) -> Tensor:
         if self.settings.bypass:
             values = values * self.gains(level)
-        with_noise = torch.cat([values, level.expand(-1, tokens, -1)], dim=-1)
+        with_noise = torch.cat([values, level.expand(-1, self.settings.tokens, -1)], dim=-1)
         embedded = self.embed(values) + BRANCH_SCALE * self.siamese(with_noise)
         gate, patches = self.transformer(embedded, level)
-        if self.settings.bypass:
-            patches = patches + self.bypass(values * gate)
-        return to_tiles(patches, self.settings.patch)
+        return patches + self.bypass(values * gate) if self.settings.bypass else patches
 
 
 class VitMimo(nn.Module):
@@ -196,8 +206,12 @@ class VitMimo(nn.Module):
         components = torch.linalg.eigh(covariance).eigenvectors.flip(1)[:, :count]
         values = (patches @ components).permute(2, 0, 1)  # (components, tiles, tokens)
         variances, modes = torch.linalg.eigh(values.mT @ values / len(tiles))
-        gains = variances.clamp(min=1e-4) ** -0.25  # the power allocation of least error
-        gains /= (2 * (gains**2 * variances).mean() + 1e-4).sqrt()
+        variances, carried = variances.clamp(min=1e-4), self.settings.carriers
+        # The power allocations of least error, without a carrier and with one.
+        gains = variances**-0.25
+        gains[:carried] = CARRIED_GAIN * variances[:carried] ** (-1 / 3)
+        with_radii = 1 + (CARRIER_RADIUS**2 - 1) * carried / count
+        gains /= (2 * with_radii * (gains**2 * variances).mean()).sqrt()
         spread = gains.log().mean(1, keepdim=True).exp()  # kept out of the mixers
 
         analysis, synthesis = cast(

@@ -110,6 +110,6 @@ async def _pack(codec: Codec, header: Header, csi: Csi) -> Rows:
 async def _pack_and_score(codec: Codec, header: Header, csi: Csi) -> Rows:
     def work(part: Csi) -> Rows:
         packed = codec.pack(part, header)
-        return packed, codec.errors(part, codec.unpack(packed, header)), None
+        return packed, codec.measure(part, packed, header), None
 
     return await compute(codec, header, work, csi)

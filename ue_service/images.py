@@ -43,13 +43,10 @@ class ImageCalls:
         tiles = tile_count(image.shape)
         downlink = request.feed_back.direction == image_pb2.DIRECTION_DOWNLINK
 
-        antennas = max(request.matrices.shape[1:], default=0)
-        if request.HasField("feed_back"):
-            antennas = get_report(request.feed_back.report)[1].antennas
-
         async def attempt(model: ImageModel) -> Pixels:
+            air = await self._air(request, model, tiles, response)
+            antennas = max(air.true.shape[1:], default=0)
             with self._host.queue.place(symbol_bytes(model, tiles, antennas)):
-                air = await self._air(request, model, tiles, response)
                 response.header.CopyFrom(header_of(model, image.shape))
                 response.channel_uses = tiles * model.spec.uses
                 return await (self._downlink if downlink else self._uplink)(model, image, air)

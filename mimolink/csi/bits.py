@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Packed = NDArray[np.uint8]
-Integers = NDArray[np.int64]
 
 
 def width_for(choices: int) -> int:

@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from mimolink import limits
-from mimolink.csi.bits import Integers, Packed, bytes_for
+from mimolink.arrays import Integers
+from mimolink.csi.bits import Packed, bytes_for
 from mimolink.csi.layout import Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
 

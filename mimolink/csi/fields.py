@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mimolink.arrays import Integers
 from mimolink.compiled import compiled, read_only
-from mimolink.csi.bits import Integers, Packed, bytes_for
+from mimolink.csi.bits import Packed, bytes_for
 
 
 class BitFields:

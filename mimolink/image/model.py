@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from mimolink.arrays import Floats
 from mimolink.channels.rayleigh import complex_normal, propagate
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices, Streams
 from mimolink.image.tiling import Pixels
 from mimolink.models.folder import DECODER, ENCODER, Files, content_id
 from mimolink.models.manifest import ImageSpec
-from mimolink.models.runtime import Floats, Runtime
-from mimolink.parallel import IMAGE_LANE, in_chunks
+from mimolink.models.runtime import Runtime
+from mimolink.parallel import IMAGE_LANE, cut, in_chunks
 
 CHUNK_TILES = 16
+QUICK_BYTES = 2**22  # of a graph, over all tiles: about a millisecond's work
 REPORTED_SNRS_DB = (1, 5, 10, 15, 19)
 # Quieter streams are rare in training, and a network that is told of one does slightly worse.
 QUIETEST = np.float32(5e-3)
@@ -24,6 +26,10 @@ class ImageModel:
     def __init__(self, name: str, spec: ImageSpec, files: Files, runtime: Runtime) -> None:
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self._encoder, self._decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
+        self._graph_bytes = max(len(files[ENCODER]), len(files[DECODER]))
+
+    def is_quick(self, tiles: int) -> bool:
+        return tiles * self._graph_bytes <= QUICK_BYTES
 
     def plan(self, channel: Matrices, snr_db: float, channel_error: float = 0) -> Streams:
         streams = Streams.plan(channel, snr_db, self.spec.antennas, self.spec.svd, channel_error)
@@ -52,22 +58,26 @@ class ImageModel:
         return in_chunks(IMAGE_LANE, CHUNK_TILES, decode_chunk, received, *per_tile)
 
     def simulate(
-        self, tiles: Pixels, channel: Matrices, snr_db: float, rng: np.random.Generator
+        self,
+        tiles: Pixels,
+        channel: Matrices,
+        snr_db: float,
+        rng: np.random.Generator,
+        plans: tuple[Streams, Streams] | None = None,
     ) -> Pixels:
-        """The whole way, in this process, over a channel that both ends know."""
-        streams = self.plan(channel, snr_db)
-        received = propagate(self.encode(tiles, streams), channel, snr_db, self.spec.antennas, rng)
-        return self.decode(received, streams)
+        """The whole way, in this process. plans: each end's, if they do not know the channel."""
+        sender, receiver = plans or [self.plan(channel, snr_db)] * 2
+        received = propagate(self.encode(tiles, sender), channel, snr_db, self.spec.antennas, rng)
+        return self.decode(received, receiver)
 
     def mean_psnr_db(self, tiles: Pixels, snr_db: float) -> float:
         """The paper's measure: each tile is an image, with a Rayleigh draw of its own."""
         channels = reporting_channels(len(tiles), self.spec.antennas)
-        rng, figures = np.random.default_rng(1), []
-        for start in range(0, len(tiles), 1024):
-            part = slice(start, start + 1024)
-            figures.append(
-                psnr_db(tiles[part], self.simulate(tiles[part], channels[part], snr_db, rng))
-            )
+        rng = np.random.default_rng(1)
+        figures = [
+            psnr_db(part, self.simulate(part, draws, snr_db, rng))
+            for part, draws in cut(1024, tiles, channels)
+        ]
         return float(np.concatenate(figures).mean())
 
 

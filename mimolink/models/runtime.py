@@ -9,10 +9,11 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mimolink.arrays import Floats
 from mimolink.errors import SetupError, require
 from mimolink.models.folder import ENCODER, SHIPPED
+from mimolink.parallel import cut
 
 require("onnxruntime", "cpu", "gpu")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
@@ -23,7 +24,6 @@ CUDA = "CUDAExecutionProvider"
 CUDA_BUCKETS = (1, 8, 64)
 CUDA_TOLERANCE = 1e-3
 
-Floats = NDArray[np.float32]
 Network = Callable[..., Floats]
 
 log = logging.getLogger(__name__)
@@ -113,8 +113,7 @@ class BoundNetwork:
 
     def __call__(self, *inputs: Floats) -> Floats:
         largest, outputs = self._buckets[-1].size, []
-        for start in range(0, len(inputs[0]), largest):
-            rows = [values[start : start + largest] for values in inputs]
+        for rows in cut(largest, *inputs):
             bucket = next(bucket for bucket in self._buckets if bucket.size >= len(rows[0]))
             outputs.append(self._device_thread.submit(bucket.run, rows).result())
         return np.concatenate(outputs)

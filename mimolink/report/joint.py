@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from mimolink.channels.cost2100 import generate
-from mimolink.channels.rayleigh import propagate
 from mimolink.csi.codec import Codec
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.nmse import nmse_db
@@ -83,13 +82,6 @@ def _mean_psnr_db(
             for csi in pair
         )
         streams = model.plan(known, SNR_DB, 10 ** (reported_nmse_db(nmse_db(*pair) or 0) / 10))
-        received = propagate(
-            model.encode(tiles, streams), channel, SNR_DB, model.spec.antennas, rng
-        )
-        figures.append(
-            psnr_db(
-                tiles,
-                model.decode(received, streams.through(channel, SNR_DB) if downlink else streams),
-            )
-        )
+        plans = streams, streams.through(channel, SNR_DB) if downlink else streams
+        figures.append(psnr_db(tiles, model.simulate(tiles, channel, SNR_DB, rng, plans)))
     return float(np.mean(figures))

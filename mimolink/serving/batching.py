@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mimolink.csi.codec import Codec
 from mimolink.csi.codewords import Header
+from mimolink.serving.crowds import Crowds
 from mimolink.serving.rpc import deadline
 from mimolink.serving.work import Queue, Rows
 
@@ -18,7 +19,9 @@ Key = tuple[Codec, Header]
 Process = Callable[[Codec, Header, NDArray[Any]], Awaitable[Rows]]
 
 QUIET_TURNS = 10
-LONE_BATCHES = 16  # after which we look again for a crowd
+# After so many lone requests we stop looking for company, but for one request in so many.
+LONE_ENOUGH, LOOK_EVERY = 4, 16
+CROWD = 3
 
 
 @dataclass
@@ -35,6 +38,8 @@ class Batcher:
     A large request is a batch already, and takes a place in the queue instead.
     """
 
+    _crowds = Crowds()
+
     def __init__(self, process: Process, queue: Queue) -> None:
         """`process` gives arrays with a row for each row that it is given."""
         self._process, self._queue = process, queue
@@ -45,6 +50,9 @@ class Batcher:
         if not codec.is_quick(header, len(rows)):
             with self._queue.place(len(rows) * header.layout.sample_bytes):
                 return await self._process(codec, header, rows)
+        if self._lone_batches >= LONE_ENOUGH and self._lone_batches % LOOK_EVERY:
+            self._lone_batches += 1
+            return await self._process(codec, header, rows)
         key = codec, header
         batch = self._open.get(key)
         if batch is None or not codec.is_quick(header, batch.rows + len(rows)):
@@ -67,12 +75,13 @@ class Batcher:
             del self._open[key]
 
     async def _run(self, key: Key, batch: _Batch) -> None:
-        if not self._lone_batches % LONE_BATCHES:
-            await self._gather(key, batch)
+        await self._gather(key, batch)
         self._close(key, batch)
         deadline.set(batch.deadline)
         parts = [rows for rows, _ in batch.members]
         self._lone_batches = 0 if parts[1:] else self._lone_batches + 1
+        if len(parts) >= CROWD:
+            self._crowds.notice()
         try:
             outputs = await self._process(*key, np.concatenate(parts) if parts[1:] else parts[0])
         except Exception as error:

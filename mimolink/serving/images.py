@@ -1,5 +1,7 @@
 """The two halves of the image link, which the UE and the BS both serve."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mimolink import limits
@@ -16,6 +18,7 @@ from mimolink.wire import MOST_AXES, check_bytes, get_codewords, get_tensor, put
 
 LANE = f"{IMAGE_LANE} requests"
 LARGEST_ENTRY = 1e6
+QUICK_ANTENNAS = 8
 
 
 class ImageHalves:
@@ -27,7 +30,6 @@ class ImageHalves:
     ) -> None:
         image = get_image(request.image)
         model = self.models(request.model)[0]
-        antennas = _antennas_of(request.channel)
 
         def work() -> None:
             tiles = to_tiles(image)
@@ -35,8 +37,7 @@ class ImageHalves:
                 response.symbols, model.encode(tiles, self.plan(model, request.channel, len(tiles)))
             )
 
-        with self._queue.place(symbol_bytes(model, tile_count(image.shape), antennas)):
-            await in_thread(LANE, work)
+        await self._run(work, model, tile_count(image.shape), request.channel)
         response.header.CopyFrom(header_of(model, image.shape))
 
     async def decode(
@@ -58,8 +59,17 @@ class ImageHalves:
                 )
             put_tensor(response.image, from_tiles(model.decode(received, streams), shape))
 
-        with self._queue.place(received.nbytes):
-            await in_thread(LANE, work)
+        await self._run(work, model, tiles, request.channel)
+
+    async def _run(
+        self, work: Callable[[], None], model: ImageModel, tiles: int, known: image_pb2.KnownChannel
+    ) -> None:
+        """Handing one tile to a thread would take nearly as long as the tile does."""
+        antennas = _antennas_of(known)
+        if model.is_quick(tiles) and antennas <= QUICK_ANTENNAS and known.HasField("matrices"):
+            return work()
+        with self._queue.place(symbol_bytes(model, tiles, antennas)):
+            return await in_thread(LANE, work)
 
     def models(self, choice: image_pb2.ImageModelChoice) -> list[ImageModel]:
         if choice.id:
@@ -72,7 +82,6 @@ class ImageHalves:
             raise InvalidInputError(
                 f"the SNR must lie within {limits.SNR_DB} dB of zero, not {known.snr_db}."
             )
-        symbol_bytes(model, tiles, _antennas_of(known))
         if known.HasField("fed_back"):
             channel, error = (
                 self._recover(known.fed_back, tiles),

@@ -12,7 +12,7 @@ from mimolink import limits
 from mimolink.csi.codec import Codec
 from mimolink.csi.codewords import Header
 from mimolink.errors import LimitExceededError
-from mimolink.parallel import cores, pool
+from mimolink.parallel import cores, cut, pool
 
 Result = TypeVar("Result")
 Rows = tuple[Any, ...]  # arrays that share their first axis, or None in place of one
@@ -50,20 +50,17 @@ async def compute(
     codec: Codec, header: Header, function: Callable[..., Rows], *batches: NDArray[Any]
 ) -> Rows:
     """function(*batches). A long job takes turns with the others, and stops if it is cancelled."""
-    count = len(batches[0])
-    if codec.is_quick(header, count):
+    if codec.is_quick(header, len(batches[0])):
         return function(*batches)
-    size = codec.chunk(header)
-    starts, results = iter(range(0, count, size)), {}
+    chunks = cut(codec.chunk(header), *batches)
+    if len(chunks) == 1:
+        return await in_thread(codec.lane, function, *batches)
+    waiting, results = enumerate(chunks), {}
 
     async def take_chunks() -> None:
-        for start in starts:
-            chunk = (batch[start : start + size] for batch in batches)
-            results[start] = await in_thread(codec.lane, function, *chunk)
+        for number, chunk in waiting:
+            results[number] = await in_thread(codec.lane, function, *chunk)
 
-    if count <= size:
-        await take_chunks()
-        return results[0]
     await asyncio.gather(*(take_chunks() for _ in range(cores())))
-    columns = zip(*(results[start] for start in sorted(results)), strict=True)
+    columns = zip(*(results[number] for number in range(len(chunks))), strict=True)
     return tuple(None if parts[0] is None else np.concatenate(parts) for parts in columns)

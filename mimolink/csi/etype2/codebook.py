@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.csi.bits import Integers, width_for
+from mimolink.arrays import Integers
+from mimolink.csi.bits import width_for
 from mimolink.csi.layout import Csi
 from mimolink.csi.metrics import unit_vectors
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.csi.bits import Integers
+from mimolink.arrays import Integers
 from mimolink.csi.etype2.codebook import (
     AMPLITUDES,
     PHASES,

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from mimolink.csi.bits import Integers, Packed
+from mimolink.arrays import Integers
+from mimolink.csi.bits import Packed
 from mimolink.csi.etype2.codebook import AMPLITUDES, Codebook, Coefficients, Report
 from mimolink.csi.fields import BitFields
 

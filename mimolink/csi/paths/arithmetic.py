@@ -7,8 +7,8 @@ one of `cells` equal arcs of a circle. Its prior is flat, plus boxes of (start, 
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.arrays import Integers
 from mimolink.compiled import compiled
-from mimolink.csi.paths.atoms import Integers
 
 CIRCLE_BITS = 31
 CIRCLE = 1 << CIRCLE_BITS

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.arrays import Integers
 from mimolink.compiled import compiled
 
 Reals = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
-Integers = NDArray[np.int64]
 
 
 class Geometry(NamedTuple):

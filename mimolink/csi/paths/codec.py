@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mimolink.csi.bits import Integers, Packed
+from mimolink.arrays import Integers
+from mimolink.csi.bits import Packed
 from mimolink.csi.codec import Codec
 from mimolink.csi.codewords import Header
 from mimolink.csi.fields import BitFields

@@ -5,18 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from mimolink.arrays import Integers
 from mimolink.compiled import compiled
 from mimolink.csi.layout import Csi, Layout, Panel
 from mimolink.csi.paths.arithmetic import Bits
-from mimolink.csi.paths.atoms import (
-    Complexes,
-    Geometry,
-    Integers,
-    Reals,
-    steering,
-    synthesise,
-    tap_table,
-)
+from mimolink.csi.paths.atoms import Complexes, Geometry, Reals, steering, synthesise, tap_table
 from mimolink.csi.paths.quantising import dequantise
 from mimolink.csi.paths.search import Dictionary, Sample, encode
 from mimolink.csi.paths.syntax import FINENESS, Grid, new_fields, transfer

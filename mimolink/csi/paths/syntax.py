@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mimolink.arrays import Integers
 from mimolink.compiled import compiled
 from mimolink.csi.paths.arithmetic import CIRCLE, Bits, code, edge, finish, put_box, start
-from mimolink.csi.paths.atoms import Integers
 from mimolink.csi.scale import LARGEST_CODE
 
 MOST_PATHS = 160

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.arrays import Floats, Integers
 from mimolink.compiled import compiled, read_only
-from mimolink.csi.bits import Integers, width_for
+from mimolink.csi.bits import width_for
 from mimolink.csi.layout import Csi
 from mimolink.csi.scale import SCALE_BITS, code_of, scale_of
 from mimolink.csi.transforms import angle_matrix, tap_phases
-from mimolink.csi.transnet.beams import OVERSAMPLING, Floats, Vectors, direction_tables, span, split
+from mimolink.csi.transnet.beams import OVERSAMPLING, Vectors, direction_tables, span, split
 from mimolink.errors import InvalidInputError
 from mimolink.models.manifest import CsiSpec
 

@@ -7,16 +7,17 @@ held as (2, ...) real and imaginary planes where that lets a loop use vector ins
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.arrays import Floats, Integers
 from mimolink.compiled import compiled
 from mimolink.csi.layout import Csi
 
 OVERSAMPLING = 16  # directions for each antenna
 STRIDE = 8  # the search tries every eighth direction, then the best one's neighbours
 LEAST_NEW_SHARE = 0.01  # of a beam's energy, outside the span of the earlier beams
+STALE = 1e-2  # once the energy has fallen this far, updates have lost too many digits
+HALF = np.float32(0.5)
 
-Floats = NDArray[np.float32]
 Vectors = NDArray[np.complex128]
-Integers = NDArray[np.int64]
 
 
 def direction_tables(antennas: int) -> tuple[Vectors, Floats]:
@@ -35,21 +36,26 @@ def split(channel: Csi, steering: Vectors, weights: Floats, directions: Integers
     basis = np.empty((len(directions), antennas), np.complex128)
     profiles = np.zeros((len(directions), 2, taps), np.float32)
     residual = np.empty((2, antennas, taps), np.float32)
-    vector, taken = np.empty((2, antennas, 1), np.float32), np.zeros(2 * antennas, np.float32)
     for antenna in range(antennas):
         for tap in range(taps):
             residual[0, antenna, tap] = channel[antenna, tap].real
             residual[1, antenna, tap] = channel[antenna, tap].imag
+    # Autocorrelations along the antennas: of the residual, and of the basis so far.
+    left, taken = np.zeros(2 * antennas, np.float32), np.zeros(2 * antennas, np.float32)
+    vector = np.zeros((2, 2 * antennas), np.float32)  # with zeros for the lags to reach into
+    link = np.zeros_like(vector)
+    fresh_energy = np.inf
     for beam in range(len(directions)):
-        left = np.zeros(2 * antennas, np.float32)
-        _add_autocorrelation(left, residual)
+        if left[0] < STALE * fresh_energy:
+            _autocorrelate(residual, left)
+            fresh_energy = left[0]
         directions[beam] = _best_direction(weights, left, taken)
         _extend(basis, beam, steering[directions[beam]])
         for antenna in range(antennas):
-            vector[0, antenna, 0] = basis[beam, antenna].real
-            vector[1, antenna, 0] = basis[beam, antenna].imag
-        _add_autocorrelation(taken, vector)
-        _take_out(residual, vector, profiles[beam])
+            vector[0, antenna] = basis[beam, antenna].real
+            vector[1, antenna] = basis[beam, antenna].imag
+        _take_out(residual, vector, profiles[beam], link)
+        _update(left, taken, vector, link)
     return profiles
 
 
@@ -85,7 +91,7 @@ def _extend(basis: Vectors, count: int, steering: Vectors) -> None:
 
 
 @compiled
-def _add_autocorrelation(total: Floats, planes: Floats) -> None:
+def _autocorrelate(planes: Floats, total: Floats) -> None:
     """Along the antennas, summed over taps. total: the lags' real parts, then imaginary parts."""
     _, antennas, taps = planes.shape
     real, imaginary = planes[0].reshape(-1), planes[1].reshape(-1)
@@ -95,8 +101,23 @@ def _add_autocorrelation(total: Floats, planes: Floats) -> None:
         for i in range(len(late_real)):
             sum_real += late_real[i] * real[i] + late_imaginary[i] * imaginary[i]
             sum_imaginary += late_imaginary[i] * real[i] - late_real[i] * imaginary[i]
-        total[lag] += sum_real
-        total[antennas + lag] += sum_imaginary
+        total[lag], total[antennas + lag] = sum_real, sum_imaginary
+
+
+@compiled
+def _update(left: Floats, taken: Floats, vector: Floats, link: Floats) -> None:
+    """The covariance has lost vlᴴ + lvᴴ, whose diagonals are far less work than a new start."""
+    antennas = len(left) // 2
+    for first in range(antennas):
+        v_re, v_im, l_re, l_im = vector[0, first], vector[1, first], link[0, first], link[1, first]
+        for lag in range(antennas):
+            # Unsigned, so that no check for a negative index stands in the way of vectors.
+            at, imaginary = np.uint64(first + lag), np.uint64(antennas + lag)
+            w_re, w_im, m_re, m_im = vector[0, at], vector[1, at], link[0, at], link[1, at]
+            left[lag] -= w_re * l_re + w_im * l_im + m_re * v_re + m_im * v_im
+            left[imaginary] -= w_im * l_re - w_re * l_im + m_im * v_re - m_re * v_im
+            taken[lag] += w_re * v_re + w_im * v_im
+            taken[imaginary] += w_im * v_re - w_re * v_im
 
 
 @compiled
@@ -118,22 +139,30 @@ def _best_direction(weights: Floats, left: Floats, taken: Floats) -> int:
 
 
 @compiled
-def _take_out(residual: Floats, vector: Floats, profile: Floats) -> None:
-    """Move the residual's part along a unit vector into `profile`, which starts at zero."""
+def _take_out(residual: Floats, vector: Floats, profile: Floats, link: Floats) -> None:
+    """Move the residual's part along a unit vector v into `profile`, p, which starts at zero.
+
+    `link` becomes l = (what is left + vp / 2) pᴴ.
+    """
     _, antennas, taps = residual.shape
     for antenna in range(antennas):
-        real, imaginary = vector[0, antenna, 0], vector[1, antenna, 0]
+        real, imaginary = vector[0, antenna], vector[1, antenna]
         for tap in range(taps):
-            profile[0, tap] += (
-                real * residual[0, antenna, tap] + imaginary * residual[1, antenna, tap]
-            )
-        for tap in range(taps):
-            profile[1, tap] += (
-                real * residual[1, antenna, tap] - imaginary * residual[0, antenna, tap]
-            )
+            old_re, old_im = residual[0, antenna, tap], residual[1, antenna, tap]
+            profile[0, tap] += real * old_re + imaginary * old_im
+            profile[1, tap] += real * old_im - imaginary * old_re
     for antenna in range(antennas):
-        real, imaginary = vector[0, antenna, 0], vector[1, antenna, 0]
+        real, imaginary = vector[0, antenna], vector[1, antenna]
+        link_re = link_im = np.float32(0)
         for tap in range(taps):
-            residual[0, antenna, tap] -= real * profile[0, tap] - imaginary * profile[1, tap]
-        for tap in range(taps):
-            residual[1, antenna, tap] -= real * profile[1, tap] + imaginary * profile[0, tap]
+            p_re, p_im = profile[0, tap], profile[1, tap]
+            part_re, part_im = real * p_re - imaginary * p_im, real * p_im + imaginary * p_re
+            new_re, new_im = (
+                residual[0, antenna, tap] - part_re,
+                residual[1, antenna, tap] - part_im,
+            )
+            residual[0, antenna, tap], residual[1, antenna, tap] = new_re, new_im
+            mid_re, mid_im = new_re + HALF * part_re, new_im + HALF * part_im
+            link_re += mid_re * p_re + mid_im * p_im
+            link_im += mid_im * p_re - mid_re * p_im
+        link[0, antenna], link[1, antenna] = link_re, link_im

@@ -7,12 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.arrays import Floats, Integers
 from mimolink.compiled import compiled
-from mimolink.csi.bits import Integers
 
 DEEPEST = 14  # bits for one value
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
