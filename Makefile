@@ -5,7 +5,7 @@ PROTOC ?= $(BIN)/python -m grpc_tools.protoc
 STUBS ?= .
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo install test lint proto bench
+.PHONY: demo install test test-oldest test-wheel lint proto bench
 
 demo: .venv/.runtime  ## Send CSI and a photograph through two service processes. No torch.
 	$(BIN)/mimolink demo
@@ -14,6 +14,19 @@ install: .venv/.everything  ## The services, the trainer, and the tools for deve
 
 test: install
 	$(BIN)/pytest
+
+test-oldest: build/oldest.txt  ## The tests, with each dependency at its lower bound.
+	$(PYTHON) -m venv --upgrade-deps build/oldest
+	build/oldest/bin/pip install --quiet --constraint $< --editable '.[train,hevc,sionna]' --group dev
+	build/oldest/bin/pytest
+
+test-wheel: build/oldest.txt | $(BIN)/pip  ## The demo from a wheel, outside the checkout, at those bounds.
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir "$$folder" . && \
+	$(PYTHON) -m venv --without-pip "$$folder/venv" && \
+	$(BIN)/pip --python "$$folder/venv/bin/python" install --quiet --no-compile --constraint $< \
+		"$$(echo "$$folder"/*.whl)[cpu]" && \
+	cd "$$folder" && venv/bin/mimolink demo
 
 lint: install
 	$(BIN)/ruff check .
@@ -34,6 +47,10 @@ $(BIN)/pip:
 	@$(PYTHON) -m venv .venv || \
 		{ echo "error: Python's venv module is missing. On Debian: apt install python3-venv"; exit 1; }
 	$(BIN)/pip install --quiet 'pip>=25.1'
+
+build/oldest.txt: pyproject.toml
+	@mkdir -p build
+	grep -oE '[a-z0-9-]+>=[0-9.]+' $< | sed 's/>=/==/' > $@
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[cpu]'

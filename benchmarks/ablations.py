@@ -46,8 +46,9 @@ IMAGE_RUNS: dict[str, dict[str, Any]] = {
     "without SVD": {"svd": False},
     "1/24": {"ratio": "1/24"},
     "1/6": {"ratio": "1/6"},
+    "no carriers": {"carrier_share": 0},
     "not lapped": {"lapped": False},
-    "no bypass": {"bypass": False},
+    "no bypass": {"bypass": False, "carrier_share": 0},
     "Adam alone": {"optimiser": "adam", "rate": 1e-3},
 }
 

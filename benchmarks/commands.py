@@ -7,11 +7,15 @@ import time
 from contextlib import chdir
 from tempfile import TemporaryDirectory
 
-from PIL import Image
-
 from mimolink.cli.results import show_table
-from mimolink.image.files import PHOTOGRAPH
 
+# In a process of its own, since a child's peak memory starts at its parent's.
+MAKE_PHOTOGRAPHS = """
+from PIL import Image
+from mimolink.image.files import PHOTOGRAPH
+for size in ((1200, 1000), (4000, 3000)):
+    Image.open(PHOTOGRAPH).resize(size).save(f"{size[0] * size[1]}.jpg")
+"""
 # A command, and the usual value of its {n}.
 COMMANDS = (
     ("mimolink --help", 0),
@@ -48,8 +52,7 @@ def timed(command: str) -> tuple[float, int]:
 def main() -> None:
     rows = []
     with TemporaryDirectory() as folder, chdir(folder):
-        for size in ((1200, 1000), (4000, 3000)):
-            Image.open(PHOTOGRAPH).resize(size).save(f"{size[0] * size[1]}.jpg")
+        subprocess.run([sys.executable, "-c", MAKE_PHOTOGRAPHS], check=True)
         for command, usual in COMMANDS:
             seconds, memory = timed(command.format(n=usual))
             larger = timed(command.format(n=10 * usual)) if usual else (None, None)

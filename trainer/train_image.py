@@ -42,7 +42,7 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     if settings.bypass:
         network.start_as_pca(torch.tensor(tiles[:: max(len(tiles) // PCA_TILES, 1)]) / 255)
     if parent:
-        _start_from(parent, network)
+        start_from(parent, network)
     task = ImageTask(network, tiles, validation, recipe.snrs)
     with open_hardware(recipe.device) as hardware:
         fingerprint = hashlib.sha256(validation.tobytes()).hexdigest()
@@ -68,7 +68,7 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     return manifest
 
 
-def _start_from(parent: ModelFolder, network: VitMimo) -> None:
+def start_from(parent: ModelFolder, network: VitMimo) -> None:
     """Another ratio needs a new code. Other carriers leave most of it as it was."""
     own, theirs = network.settings, VitMimoSettings.model_validate(parent.manifest.network)
     if (own.antennas, own.uses) != (theirs.antennas, theirs.uses):

@@ -63,6 +63,22 @@ def test_beams_are_orthonormal_and_the_strongest_comes_first():
     np.testing.assert_allclose(real + 1j * imaginary, basis.conj() @ channel, atol=1e-4)
 
 
+def test_each_beam_takes_nearly_the_most_that_any_could_far_below_the_first(indoor):
+    steering, weights = direction_tables(32)
+    shares = []
+    for csi in indoor[:8]:
+        channel, found = np.fft.ifft(csi, axis=0).astype(np.complex64), np.zeros(22, np.int64)
+        energies = (split(channel, steering, weights, found) ** 2).sum((1, 2))
+        assert energies[-1] < 1e-3 * energies[0]
+        for beam in range(1, len(found)):
+            earlier = np.linalg.qr(steering[found[:beam]].T).Q
+            new = steering.T - earlier @ (earlier.conj().T @ steering.T)
+            sizes = np.linalg.norm(new, axis=0)
+            gains = np.linalg.norm(new.conj().T @ channel, axis=1) / sizes
+            shares.append(energies[beam] / gains[sizes > 0.1].max() ** 2)
+    assert np.quantile(shares, 0.25) > 0.99
+
+
 @pytest.mark.parametrize(("antennas", "taps", "beams"), [(8, 5, 8), (12, 16, 0), (1, 7, 1)])
 def test_alignment_with_every_beam_loses_nothing(antennas, taps, beams):
     aligner, csi = (

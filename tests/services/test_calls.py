@@ -1,16 +1,19 @@
 """The calls of a running UE and BS."""
 
 import json
+import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import nmse_db, noise, program, report, to_frequency
+from support import eventually, nmse_db, noise, program, report, to_frequency
 
 import mimolink
 from mimolink import limits
@@ -114,6 +117,22 @@ def test_clients_batched_together_get_their_own_results_despite_a_bad_neighbour(
         assert call.code() == (Status.OK if index % 7 else Status.INVALID_ARGUMENT)
         if index % 7:
             assert nmse_db([expected[index]], [np.frombuffer(call.result().csi.data, "c8")]) < -40
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this scheduling policy")
+def test_grpcs_threads_wait_their_turn_only_while_there_is_a_crowd(pair, ue, indoor):
+    request = ue_pb2.EncodeCsiRequest(report=report(indoor[:1]))
+
+    def policies():
+        threads = psutil.Process(pair[0].process.pid).threads()
+        return {os.sched_getscheduler(thread.id) for thread in threads}
+
+    def policies_in_a_crowd():
+        assert all(call.result() for call in [ue.EncodeCsi.future(request) for _ in range(64)])
+        return policies()
+
+    eventually(lambda: policies_in_a_crowd() == {os.SCHED_OTHER, os.SCHED_BATCH})
+    eventually(lambda: ue.EncodeCsi(request) and policies() == {os.SCHED_OTHER})
 
 
 def test_a_stream_answers_in_order_outlives_a_bad_message_and_stalls_no_one(ue, link, indoor):

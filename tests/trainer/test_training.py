@@ -14,11 +14,15 @@ import mimolink
 from mimolink.client.processes import free_ports
 from mimolink.errors import InvalidInputError
 from mimolink.image.tiling import to_tiles
+from mimolink.models.folder import SHIPPED, ModelFolder
 from trainer import train_csi as csi_training
 from trainer.checkpoint import read_history
+from trainer.image_task import ImageTask
 from trainer.loop import DivergedError
 from trainer.recipes import CsiRecipe, ImageRecipe
-from trainer.train_image import train_image
+from trainer.settings import Snrs, VitMimoSettings
+from trainer.train_image import start_from, train_image
+from trainer.vit_mimo import VitMimo
 
 CHECKPOINT = "training/checkpoint.safetensors"
 pytestmark = pytest.mark.usefixtures("catalogue")
@@ -146,6 +150,16 @@ def test_fine_tuning_starts_at_the_parents_accuracy(tmp_path, train_only):
     fresh = train_only(**settings, preset="transnet-indoor-64", out=tmp_path / "b")
     assert tuned.curve[0].validation_db == pytest.approx(-15.4, abs=0.7)
     assert tuned.curve[0].validation_db < fresh.curve[0].validation_db - 0.7
+
+
+@pytest.mark.parametrize(("share", "cost_db"), [(0.06, 0), (0.09, 12)])
+def test_an_image_model_keeps_its_code_under_other_carriers(photograph, catalogue, share, cost_db):
+    network = VitMimo(VitMimoSettings(carrier_share=share))
+    start_from(ModelFolder.open(SHIPPED / "vit-mimo-12"), network)
+    tiles = to_tiles(photograph)
+    (batch,) = ImageTask(network, tiles, tiles, Snrs(10, 10)).validation_batches()
+    served = catalogue.image_models()[0].mean_psnr_db(tiles, 10)
+    assert served - cost_db - 0.5 < -network(*batch).item() < served + 0.5
 
 
 def test_the_papers_configuration_learns(tmp_path, data, train_only):
