@@ -119,7 +119,8 @@ def against_peers(device: str) -> Iterator[Table]:
         singles, rows = ways(1, "shipped"), []
         for n in (1, 8, 64):
             ours, *theirs = best_ways(singles, n)
-            rows += race(f"{n} clients", [ours, *theirs, *map(with_our_policy, theirs), bare], n)
+            others = [way for each in (*theirs, bare) for way in (each, with_our_policy(each))]
+            rows += race(f"{n} clients", [ours, *others], n)
         yield "Single samples, the same ONNX file", rows
 
         rate = max(row["samples_per_s"] for row in rows if _is_plain_peer(row)) / 2

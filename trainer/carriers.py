@@ -6,17 +6,18 @@ phase then gives the value far more finely than the same power would alone. A ca
 free, and holds one of the weakest values.
 
 Values are (batch, values, tokens), strongest first. What is sent is (batch, reals): the plain
-copies, the carriers' cosine parts, their sine parts, then all other values.
+copies, the carriers' cosine parts, their sine parts, then the other values but for the last three,
+whose place the scale takes. The values in the radii lose their mean over the tokens.
 """
 
 import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, softplus
+from torch.nn.functional import softplus
 
 PHASE_NOISE = 0.8  # radians, from the plain copy's noise: one value in 10,000 slips a turn
-SCALE_REALS = 3
+SCALE_REALS = 3  # a plain copy and a carrier
 # Of the tile's energy: the scale's carrier, and the most that its plain copy takes.
 SCALE_CARRIER, SCALE_COPY = 0.008, 0.06
 USUAL_CODE = 0.3  # the deviation of the scale's code, which lies between -1 and 1
@@ -37,7 +38,7 @@ def modulate(values: Tensor, radii: Tensor, noise: Tensor) -> Tensor:
     scale_code = (power - 1) / (power + 1)
     strong, radii, others = (part * (_share_left(scale_code) / power).sqrt() for part in parts)
     strong = torch.cat([math.sqrt(SCALE_COPY * energy) * scale_code, strong], dim=1)
-    radii = pad(radii, (1, 0), value=math.sqrt(SCALE_CARRIER * energy))
+    radii = torch.cat([torch.ones_like(power) * math.sqrt(SCALE_CARRIER * energy), radii], dim=1)
     phases = strong * PHASE_NOISE * noise.rsqrt()
     return torch.cat([strong, radii * phases.cos(), radii * phases.sin(), others], dim=1)
 
@@ -52,8 +53,11 @@ def demodulate(reals: Tensor, heatmap: Tensor, carried: int, tokens: int) -> tup
     strong = copies + slips / (rate + 1 / (rate * radii.square()))  # weighed against the copy
     weak = radii[:, 1:].unflatten(1, (carried, tokens))
     weak = (weak - weak.mean(2, keepdim=True)).flatten(1)
-    others = pad(shrunk(reals, heatmap)[:, 3 * count :], (0, SCALE_REALS))
-    values = torch.cat([strong[:, 1:] / (1 + noise), others, weak / (1 + noise)], dim=1)
+    others, unsent = (
+        shrunk(reals, heatmap)[:, 3 * count :],
+        torch.zeros_like(reals[:, :SCALE_REALS]),
+    )
+    values = torch.cat([strong[:, 1:] / (1 + noise), others, unsent, weak / (1 + noise)], dim=1)
     return values.unflatten(1, (-1, tokens)), _scale(strong[:, :1], noise, reals.shape[1] / 2)
 
 
@@ -66,8 +70,14 @@ def _angle_from(phases: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
     """From `phases` to unit vectors. It fades to zero at half a turn, where the way is in doubt."""
     along = cosines * phases.cos() + sines * phases.sin()
     across = sines * phases.cos() - cosines * phases.sin()
-    angles = 2 * (across / (along + 1.00001)).atan()
+    angles = 2 * _arctangent(across / (along + 1.00001))
     return angles * (4.5 * (math.pi - angles.abs())).tanh()
+
+
+def _arctangent(slopes: Tensor) -> Tensor:
+    """A guess and one correction, good to 1e-4: ONNX Runtime has no Atan on CUDA."""
+    guess = math.pi / 2 * slopes / (1 + slopes.abs())
+    return guess + (slopes * guess.cos() - guess.sin()) * (1 + slopes.square()).rsqrt()
 
 
 def _scale(copy: Tensor, noise: Tensor, energy: float) -> Tensor:

@@ -95,7 +95,7 @@ class VitMimoSettings(Record):
 
     @property
     def symbol_values(self) -> int:
-        """Real values sent for one patch. A carrier takes two reals, and holds one of them."""
+        """The network's values for one patch: one for each real sent, less one for each carrier."""
         return 2 * self.antennas * self.uses // self.tokens - self.carriers
 
     @property
@@ -110,4 +110,6 @@ class VitMimoSettings(Record):
         step = Fraction(self.tokens, 2 * 3 * TILE**2)
         if self.ratio % step or self.ratio * 3 * TILE**2 % 1:
             raise ValueError(f"with this patch, the ratio must be a multiple of {step}")
+        if self.carriers and 3 * (self.carriers * self.tokens + 1) + self.tokens > 2 * self.uses:
+            raise ValueError("the carriers do not fit in one stream. Lower --carrier-share")
         return self

@@ -9,6 +9,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from mimolink.image.streams import QUIETEST
 from mimolink.models.manifest import TILE
 from trainer.carriers import demodulate, modulate, shrunk
 from trainer.layers import FeedForward, Layer, in_float32, start_at_zero
@@ -39,7 +40,7 @@ def to_tiles(patches: Tensor, patch: int) -> Tensor:
 
 def noise_level(heatmap: Tensor) -> Tensor:
     """The heatmap as a network input, (batch, 1, streams), held to the range seen in training."""
-    return (heatmap.clamp(1e-3, 1e2).log()[:, None] + 2) / 2
+    return (heatmap.clamp(QUIETEST, 1e2).log()[:, None] + 2) / 2
 
 
 class Gains(FeedForward):

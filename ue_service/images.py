@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from mimolink.channels.rayleigh import complex_normal, propagate
+from mimolink.csi.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.fed_back import NMSE_BITS, at_unit_power, reported_nmse_db, tile_channels
 from mimolink.image.metrics import psnr_db
 from mimolink.image.model import ImageModel
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels, from_tiles, tile_count, to_tiles
-from mimolink.serving.images import LANE, get_finite, get_image, header_of, symbol_bytes
+from mimolink.serving.image_wire import get_finite, get_image, header_of, symbol_bytes
+from mimolink.serving.images import LANE
+from mimolink.serving.known_channel import plan_streams
 from mimolink.serving.server import Host
 from mimolink.serving.work import in_thread
 from mimolink.v1 import image_pb2, ue_pb2
@@ -43,10 +46,13 @@ class ImageCalls:
         tiles = tile_count(image.shape)
         downlink = request.feed_back.direction == image_pb2.DIRECTION_DOWNLINK
 
+        report = get_report(request.feed_back.report) if request.HasField("feed_back") else None
+        antennas = report[1].most_antennas if report else max(request.matrices.shape[1:], default=0)
+
         async def attempt(model: ImageModel) -> Pixels:
-            air = await self._air(request, model, tiles, response)
-            antennas = max(air.true.shape[1:], default=0)
-            with self._host.queue.place(symbol_bytes(model, tiles, antennas)):
+            size = max(symbol_bytes(model, tiles, antennas), request.ByteSize())
+            with self._host.queue.place(size):
+                air = await self._air(request, report, model, tiles, response)
                 response.header.CopyFrom(header_of(model, image.shape))
                 response.channel_uses = tiles * model.spec.uses
                 return await (self._downlink if downlink else self._uplink)(model, image, air)
@@ -58,6 +64,7 @@ class ImageCalls:
     async def _air(
         self,
         request: ue_pb2.SendImageRequest,
+        report: tuple[Csi, Layout] | None,
         model: ImageModel,
         tiles: int,
         response: ue_pb2.SendImageResponse,
@@ -65,10 +72,9 @@ class ImageCalls:
         seed = np.random.SeedSequence(optional(request, "seed")).entropy
         noise = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[request.part]))
         known, antennas = image_pb2.KnownChannel(snr_db=request.snr_db), model.spec.antennas
-        if request.HasField("feed_back"):
-            return Air(
-                await self._feed_back(request.feed_back, known, tiles, response), known, noise
-            )
+        if report:
+            true = await self._feed_back(request.feed_back, *report, known, tiles, response)
+            return Air(true, known, noise)
         if request.HasField("matrices"):
             true = get_finite(request.matrices, "the channel")
         elif request.draw_for_each_tile:
@@ -81,11 +87,12 @@ class ImageCalls:
     async def _feed_back(
         self,
         given: ue_pb2.ChannelToFeedBack,
+        csi: Csi,
+        layout: Layout,
         known: image_pb2.KnownChannel,
         tiles: int,
         response: ue_pb2.SendImageResponse,
     ) -> Matrices:
-        csi, layout = get_report(given.report)
         csi = at_unit_power(csi, layout)
         sent = await self._csi.feed_back(given.report, csi, layout, response.feedback)
         if sent.nmse.db is None:
@@ -107,7 +114,7 @@ class ImageCalls:
 
         def transmit() -> None:
             tiles = to_tiles(image)
-            streams = self._host.images.plan(model, air.known, len(tiles))
+            streams = plan_streams(self._host.catalogue, model, air.known, len(tiles))
             put_tensor(request.received, air.carry(model.encode(tiles, streams), model))
 
         await in_thread(LANE, transmit)
@@ -123,7 +130,7 @@ class ImageCalls:
 
         def receive() -> Pixels:
             sent = get_finite(encoded.symbols, "the BS's reply")
-            streams = self._host.images.plan(model, air.known, len(sent))
+            streams = plan_streams(self._host.catalogue, model, air.known, len(sent))
             measured = streams.through(air.true, air.known.snr_db)
             return from_tiles(model.decode(air.carry(sent, model), measured), image.shape)
 

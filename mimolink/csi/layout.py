@@ -91,6 +91,11 @@ class Layout:
     def ue_antennas(self) -> int:
         return math.prod(self.shape[:-2])
 
+    @property
+    def most_antennas(self) -> int:
+        """At the larger end."""
+        return max(self.antennas, self.ue_antennas)
+
     @cached_property
     def size(self) -> int:
         return math.prod(self.shape)

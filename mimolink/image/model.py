@@ -1,6 +1,6 @@
 """ViT-MIMO at run time: tiles to precoded symbols, and received symbols to tiles."""
 
-from dataclasses import replace
+import time
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from mimolink.models.runtime import Runtime
 from mimolink.parallel import IMAGE_LANE, cut, in_chunks
 
 CHUNK_TILES = 16
-QUICK_BYTES = 2**22  # of a graph, over all tiles: about a millisecond's work
+QUICK_SECONDS = 0.002
 REPORTED_SNRS_DB = (1, 5, 10, 15, 19)
-# Quieter streams are rare in training, and a network that is told of one does slightly worse.
-QUIETEST = np.float32(5e-3)
 LOUDEST = 1e4  # symbols have unit power, so that one beyond this is all noise
 
 
@@ -26,14 +24,10 @@ class ImageModel:
     def __init__(self, name: str, spec: ImageSpec, files: Files, runtime: Runtime) -> None:
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self._encoder, self._decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
-        self._graph_bytes = max(len(files[ENCODER]), len(files[DECODER]))
-
-    def is_quick(self, tiles: int) -> bool:
-        return tiles * self._graph_bytes <= QUICK_BYTES
+        self.is_quick = self._seconds_for_a_tile() < QUICK_SECONDS
 
     def plan(self, channel: Matrices, snr_db: float, channel_error: float = 0) -> Streams:
-        streams = Streams.plan(channel, snr_db, self.spec.antennas, self.spec.svd, channel_error)
-        return replace(streams, heatmap=np.maximum(streams.heatmap, QUIETEST))
+        return Streams.plan(channel, snr_db, self.spec.antennas, self.spec.svd, channel_error)
 
     def encode(self, tiles: Pixels, streams: Streams) -> Matrices:
         """(tiles, 32, 32, 3) to (tiles, transmit antennas, uses), of unit mean power a stream."""
@@ -79,6 +73,13 @@ class ImageModel:
             for part, draws in cut(1024, tiles, channels)
         ]
         return float(np.concatenate(figures).mean())
+
+    def _seconds_for_a_tile(self) -> float:
+        """Of this thread's own time, which a busy machine does not stretch."""
+        symbols = np.ones((1, self.spec.antennas, self.spec.uses, 2), np.float32)
+        started = time.thread_time()
+        self._decoder(symbols, np.ones((1, self.spec.antennas), np.float32))
+        return time.thread_time() - started
 
 
 def reporting_channels(count: int, antennas: int) -> Matrices:

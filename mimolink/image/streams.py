@@ -11,6 +11,7 @@ from mimolink.channels.rayleigh import noise_variance
 Matrices = NDArray[np.complex64]
 
 DEAD_STREAM = 1e-6  # the SNR that a stream of no gain at all is taken to have
+QUIETEST = 1e-3  # the least that a heatmap states: the networks gain nothing from being told less
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class Streams:
         effective = known @ precoder
         variance = np.reshape(noise_variance(snr_db, streams) + streams * channel_error, (-1, 1))
         inverse = _gram_inverse(effective, variance * DEAD_STREAM)
+        noise = variance / 2 * abs(inverse.diagonal(axis1=1, axis2=2))
         return cls(
             precoder.astype(np.complex64),
             (inverse @ effective.mT.conj()).astype(np.complex64),
-            (variance / 2 * abs(inverse.diagonal(axis1=1, axis2=2))).astype(np.float32),
+            np.maximum(noise, QUIETEST).astype(np.float32),
         )
 
     def through(self, true_channel: Matrices, snr_db: float) -> Self:

@@ -87,6 +87,17 @@ def test_psnr_never_falls_as_the_snr_rises(model, tiles, seed):
     assert figures[-1] > figures[0] + 6
 
 
+def test_a_misjudged_snr_degrades_gracefully(model, tiles):
+    channel = noise(len(tiles), 2, 2)
+
+    def stating(snr_db):
+        plans, rng = [model.plan(channel, snr_db)] * 2, np.random.default_rng(0)
+        return psnr_db(tiles, model.simulate(tiles, channel, 10, rng, plans))
+
+    assert stating(10) > stating(7) > stating(10) - 1
+    assert stating(10) > stating(13) > stating(10) - 2
+
+
 def test_a_rank_deficient_channel_degrades_gracefully(model, tiles):
     full, one, none = (
         send(model, tiles, [np.diag(gains)], 10) for gains in ([1.5, 1], [1.5, 0], [0, 0])

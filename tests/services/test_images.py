@@ -1,3 +1,5 @@
+import asyncio
+
 import grpc
 import numpy as np
 import pytest
@@ -5,9 +7,13 @@ from support import noise, psnr_db
 
 import mimolink
 from mimolink.client.images import FedBack
-from mimolink.errors import InvalidInputError, UnknownModelError
+from mimolink.errors import InvalidInputError, LimitExceededError, UnknownModelError
+from mimolink.serving.image_wire import header_of
+from mimolink.serving.images import ImageHalves
+from mimolink.serving.work import MOST_QUEUED_BYTES, Queue
 from mimolink.transport import connect
-from mimolink.v1 import ue_pb2, ue_pb2_grpc
+from mimolink.v1 import image_pb2, ue_pb2, ue_pb2_grpc
+from mimolink.wire import put_tensor
 
 
 def test_a_photograph_arrives_and_a_seed_repeats(link, photograph):
@@ -91,3 +97,12 @@ def test_the_ue_tiles_a_whole_image_itself_up_to_a_limit(pair, photograph):
         assert (
             call(np.zeros((1, 32 * 2049, 3), np.uint8)).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
         )
+
+
+def test_what_a_request_holds_counts_against_the_queue_whatever_its_header_says(catalogue):
+    queue, model = Queue(8), catalogue.image_models()[0]
+    request = image_pb2.DecodeImageRequest(header=header_of(model, (2, 32, 32, 3)))
+    put_tensor(request.received, noise(2, 2, 2**16))
+    decode = ImageHalves(catalogue, queue).decode
+    with queue.place(MOST_QUEUED_BYTES - 2**20), pytest.raises(LimitExceededError, match="queue"):
+        asyncio.run(decode(request, image_pb2.DecodeImageResponse()))

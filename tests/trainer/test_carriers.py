@@ -50,6 +50,13 @@ def test_a_carrier_adds_the_fisher_information_of_phase_modulation(values, noise
     assert (scale / send(values, 0, 1e-6)[2]).log().abs().median() < noise / 10
 
 
+def test_the_radii_hold_the_weakest_values(values):
+    weak = 0.1 * torch.randn(len(values), CARRIED, TOKENS, dtype=values.dtype)
+    values[:, -CARRIED:] = weak = weak - weak.mean(2, keepdim=True)
+    _, received, scale = send(values, 0, stated_noise=1e-6)
+    assert ((received * scale[..., None])[:, -CARRIED:] - weak).norm() < 0.02 * weak.norm()
+
+
 def test_a_dead_channel_gives_next_to_nothing(values):
     _, received, scale = send(values, 5e5)
     assert (received / 5e5 * scale[..., None]).abs().max() < 0.02

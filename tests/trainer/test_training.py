@@ -92,6 +92,7 @@ def test_tiny_models_are_trained_exported_and_served_at_their_accuracy(tmp_path,
             test=tmp_path / "tiles.npy",
             out=tmp_path / "models/small",
             snr_db=10,
+            carrier_share=0.12,
             epochs=8,
             batch=32,
             **sizes,
@@ -152,14 +153,21 @@ def test_fine_tuning_starts_at_the_parents_accuracy(tmp_path, train_only):
     assert tuned.curve[0].validation_db < fresh.curve[0].validation_db - 0.7
 
 
-@pytest.mark.parametrize(("share", "cost_db"), [(0.06, 0), (0.09, 12)])
-def test_an_image_model_keeps_its_code_under_other_carriers(photograph, catalogue, share, cost_db):
-    network = VitMimo(VitMimoSettings(carrier_share=share))
-    start_from(ModelFolder.open(SHIPPED / "vit-mimo-12"), network)
+def test_an_image_model_starts_at_its_parents_accuracy(photograph, catalogue):
+    start_from(ModelFolder.open(SHIPPED / "vit-mimo-12"), network := VitMimo(VitMimoSettings()))
     tiles = to_tiles(photograph)
     (batch,) = ImageTask(network, tiles, tiles, Snrs(10, 10)).validation_batches()
     served = catalogue.image_models()[0].mean_psnr_db(tiles, 10)
-    assert served - cost_db - 0.5 < -network(*batch).item() < served + 0.5
+    assert -network(*batch).item() == pytest.approx(served, abs=0.5)
+
+
+def test_with_fewer_carriers_it_keeps_the_values_that_it_shares():
+    networks = [VitMimo(VitMimoSettings(carrier_share=share)) for share in (0.06, 0)]
+    for network in networks:
+        start_from(ModelFolder.open(SHIPPED / "vit-mimo-12"), network)
+    parents, own = (network.encoder.bypass[0].weight for network in networks)
+    assert (len(parents), len(own)) == (62, 64)
+    assert own[:62].equal(parents) and not own[62:].any()
 
 
 def test_the_papers_configuration_learns(tmp_path, data, train_only):
