@@ -16,6 +16,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from trainer.layers import TINY
+
 PHASE_NOISE = 0.8  # radians, from the plain copy's noise: one value in 10,000 slips a turn
 SCALE_REALS = 3  # a plain copy and a carrier
 # Of the tile's energy: the scale's carrier, and the most that its plain copy takes.
@@ -30,11 +32,11 @@ def modulate(values: Tensor, radii: Tensor, noise: Tensor) -> Tensor:
     """
     carried, tokens = radii.shape[1], values.shape[2]
     energy = (values.shape[1] + carried) * tokens / 2
-    size = (values.square().mean((1, 2), keepdim=True) + 1e-8).sqrt()
+    size = (values.square().mean((1, 2), keepdim=True) + TINY).sqrt()
     strong, others, weak = values.split([carried, values.shape[1] - 2 * carried, carried], dim=1)
     radii = size * softplus(radii + weak / size, beta=3)
     parts = [strong.flatten(1), radii.flatten(1), others.flatten(1)[:, :-SCALE_REALS]]
-    power = torch.cat(parts, dim=1).square().sum(1, keepdim=True) / energy + 1e-12
+    power = torch.cat(parts, dim=1).square().sum(1, keepdim=True) / energy
     scale_code = (power - 1) / (power + 1)
     strong, radii, others = (part * (_share_left(scale_code) / power).sqrt() for part in parts)
     strong = torch.cat([math.sqrt(SCALE_COPY * energy) * scale_code, strong], dim=1)
@@ -48,7 +50,7 @@ def demodulate(reals: Tensor, heatmap: Tensor, carried: int, tokens: int) -> tup
     count, noise = carried * tokens + 1, heatmap[:, :1]
     copies, cosines, sines = reals[:, : 3 * count].split(count, dim=1)
     rate = PHASE_NOISE * noise.rsqrt()
-    radii = (cosines.square() + sines.square() + 1e-9).sqrt()
+    radii = (cosines.square() + sines.square() + TINY).sqrt()
     slips = _angle_from(copies * rate, cosines / radii, sines / radii)
     strong = copies + slips / (rate + 1 / (rate * radii.square()))  # weighed against the copy
     weak = radii[:, 1:].unflatten(1, (carried, tokens))

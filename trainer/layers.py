@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+TINY = 1e-7  # keeps a divisor from zero. The exporter drops an added constant of 1e-8 or less.
+
 
 class Attention(nn.Module):
     """Multi-head attention among the tokens of one sample."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from mimolink.csi.transnet.alignment import NORM
 from mimolink.models.manifest import CsiSpec
-from trainer.layers import Attention, FeedForward, in_float32, start_at_zero
+from trainer.layers import TINY, Attention, FeedForward, in_float32, start_at_zero
 from trainer.settings import TRANSNET_WIDTH, TransNetSettings
 
 LAYERS = 2
@@ -91,7 +91,7 @@ class CorrectingStack(Stack):
         self.level = nn.Parameter(0.1 * torch.randn(2 * spec.taps))
 
     def forward(self, first: Tensor) -> Tensor:
-        size = (first.square().mean(-1, keepdim=True) + 1e-7).sqrt()  # (batch, tokens, 1)
+        size = (first.square().mean(-1, keepdim=True) + TINY).sqrt()  # (batch, tokens, 1)
         shapes = first / size + size.log() * self.level
         return first + BRANCH_SCALE * size * (super().forward(shapes) - shapes)
 

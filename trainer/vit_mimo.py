@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mimolink.image.streams import QUIETEST
 from mimolink.models.manifest import TILE
 from trainer.carriers import demodulate, modulate, shrunk
-from trainer.layers import FeedForward, Layer, in_float32, start_at_zero
+from trainer.layers import TINY, FeedForward, Layer, in_float32, start_at_zero
 from trainer.settings import VitMimoSettings
 
 PIXEL_SPREAD = 0.25  # about the deviation of a photograph's values
@@ -40,6 +40,8 @@ def to_tiles(patches: Tensor, patch: int) -> Tensor:
 
 def noise_level(heatmap: Tensor) -> Tensor:
     """The heatmap as a network input, (batch, 1, streams), held to the range seen in training."""
+    together = 1 / (1 / heatmap).sum(1, keepdim=True)
+    heatmap = heatmap / (together / 4).clamp(min=1)  # one stream is often dead, but seldom all
     return (heatmap.clamp(QUIETEST, 1e2).log()[:, None] + 2) / 2
 
 
@@ -148,7 +150,7 @@ class Encoder(nn.Module):
         if self.settings.carriers:
             reals = modulate(values.mT, CARRIER_RADIUS * self.radii(level).mT, heatmap[:, :1])
         else:
-            reals = values.mT * (2 * values.square().mean((1, 2), keepdim=True) + 1e-12).rsqrt()
+            reals = values.mT * (2 * values.square().mean((1, 2), keepdim=True) + TINY).rsqrt()
         return reals.reshape(-1, self.settings.antennas, self.settings.uses, 2)
 
 

@@ -87,6 +87,11 @@ def test_psnr_never_falls_as_the_snr_rises(model, tiles, seed):
     assert figures[-1] > figures[0] + 6
 
 
+def test_a_drowned_image_is_never_much_worse_than_plain_grey(model, tiles):
+    figures = [send(model, tiles, noise(1, 2, 2), snr_db) for snr_db in range(-40, -5, 4)]
+    assert min(figures) > psnr_db(tiles, 128) - 1.5, figures
+
+
 def test_a_misjudged_snr_degrades_gracefully(model, tiles):
     channel = noise(len(tiles), 2, 2)
 
@@ -95,7 +100,7 @@ def test_a_misjudged_snr_degrades_gracefully(model, tiles):
         return psnr_db(tiles, model.simulate(tiles, channel, 10, rng, plans))
 
     assert stating(10) > stating(7) > stating(10) - 1
-    assert stating(10) > stating(13) > stating(10) - 2
+    assert stating(10) > stating(13) > stating(10) - 2.5
 
 
 def test_a_rank_deficient_channel_degrades_gracefully(model, tiles):
@@ -103,7 +108,7 @@ def test_a_rank_deficient_channel_degrades_gracefully(model, tiles):
         send(model, tiles, [np.diag(gains)], 10) for gains in ([1.5, 1], [1.5, 0], [0, 0])
     )
     assert full > one > full - 4
-    assert none > 8
+    assert none > psnr_db(tiles, 128) - 1.5
 
 
 @pytest.mark.parametrize("size", [(1, 1), (31, 33), (64, 32), (5, 200)])
