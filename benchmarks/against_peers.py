@@ -33,8 +33,9 @@ Row = dict[str, Any]
 Table = tuple[str, list[Row]]
 
 SECONDS = 1.0
-TRIAL_SECONDS = 0.5
+TRIALS, TRIAL_SECONDS = 2, 0.3
 SUB_BATCH = 32
+MOST_TRITON_STREAMS = 8  # with 64, its server crashes
 
 
 def paper_encoder() -> Encoder:
@@ -51,8 +52,12 @@ def best_ways(ways: list[Way], clients: int, rate: float | None = None) -> list[
         run = uvloop.run(measure(way, clients, TRIAL_SECONDS * (2 if rate else 1), rate))
         return run.p99_ms if rate else -run.samples_per_s
 
+    if clients > MOST_TRITON_STREAMS:
+        ways = [way for way in ways if not (way.server == "pytriton" and way.streaming)]
+    trials = [(cost(way), way) for way in ways * TRIALS]  # a slow spell must not decide it
+    ranked = [way for _, way in sorted(trials, key=lambda trial: trial[0])]
     servers = dict.fromkeys(way.server for way in ways)
-    return [min((way for way in ways if way.server == server), key=cost) for server in servers]
+    return [next(way for way in ranked if way.server == server) for server in servers]
 
 
 def with_our_policy(way: Way) -> Way:

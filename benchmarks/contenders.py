@@ -61,9 +61,8 @@ def started(
                 time.sleep(0.1)
             yield Server(name, process, f"{LOOPBACK}:{port}")
         except grpc.RpcError as error:
-            if process.poll() is not None:
-                log.seek(0)
-                error.add_note(f"{name} has ended:\n{log.read().decode()[-2000:]}")
+            log.seek(0)
+            error.add_note(f"The log of {name} ends:\n{log.read().decode()[-1000:]}")
             raise
         finally:
             family = [process, *process.children(recursive=True)] if process.poll() is None else []

@@ -44,9 +44,9 @@ class ImageModel:
 
         def decode_chunk(symbols: Matrices, equaliser: Matrices, heatmap: Floats) -> Pixels:
             with np.errstate(all="ignore"):
-                parts = np.nan_to_num((equaliser @ symbols)[..., None].view(np.float32))
-            tiles = self._decoder(parts.clip(-LOUDEST, LOUDEST), np.ascontiguousarray(heatmap))
-            return np.rint(np.fmin(np.fmax(tiles, 0), 1) * 255).astype(np.uint8)
+                parts = (equaliser @ symbols)[..., None].view(np.float32)
+            tiles = self._decoder(_within(parts, -LOUDEST, LOUDEST), np.ascontiguousarray(heatmap))
+            return np.rint(_within(tiles, 0, 1) * 255).astype(np.uint8)
 
         per_tile = _for_each(len(received), streams.equaliser, streams.heatmap)
         return in_chunks(IMAGE_LANE, CHUNK_TILES, decode_chunk, received, *per_tile)
@@ -88,4 +88,9 @@ def reporting_channels(count: int, antennas: int) -> Matrices:
 
 
 def _for_each(tiles: int, *arrays: np.ndarray) -> list[np.ndarray]:
-    return [np.broadcast_to(array, (tiles, *array.shape[1:])) for array in arrays]
+    return [a if len(a) == tiles else np.broadcast_to(a, (tiles, *a.shape[1:])) for a in arrays]
+
+
+def _within(values: Floats, least: float, most: float) -> Floats:
+    """Unlike `clip`, this leaves no NaN."""
+    return np.fmin(np.fmax(values, least), most)

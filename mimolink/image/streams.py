@@ -1,6 +1,7 @@
 """Turns a MIMO channel into parallel streams: the precoder, the equaliser and the noise heatmap."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -36,10 +37,10 @@ class Streams:
         channel_error: the variance of each entry's error, whose interference counts as noise.
         """
         known = channel.astype(np.complex128)
-        unprecoded = np.broadcast_to(
-            np.eye(known.shape[2], streams), (len(known), known.shape[2], streams)
-        )
-        precoder = _right_singular_vectors(known)[..., :streams] if svd else unprecoded
+        if svd:
+            precoder = _right_singular_vectors(known)[..., :streams]
+        else:
+            precoder = np.tile(np.eye(known.shape[2], streams, dtype=complex), (len(known), 1, 1))
         effective = known @ precoder
         variance = np.reshape(noise_variance(snr_db, streams) + streams * channel_error, (-1, 1))
         inverse = _gram_inverse(effective, variance * DEAD_STREAM)
@@ -65,11 +66,16 @@ class Streams:
 
 def _right_singular_vectors(channel: NDArray[np.complex128]) -> NDArray[np.complex128]:
     """Free of the SVD's arbitrary choices, so that two ends on two machines find the same ones."""
-    antennas = np.arange(channel.shape[2])
-    tie_breaker = 1 - 1e-9 * antennas  # orders equal singular values
+    tie_breaker, reference = _conventions(channel.shape[2])
     vectors = np.linalg.svd(channel * tie_breaker, full_matrices=False).Vh.mT.conj()
-    reference = np.exp(1j * antennas**2) / np.sqrt(1 + antennas)  # orthogonal to no usual vector
     return np.asarray(vectors * np.exp(-1j * np.angle(reference @ vectors))[:, None])
+
+
+@cache
+def _conventions(count: int) -> tuple[NDArray[np.float64], NDArray[np.complex128]]:
+    """Weights that order equal singular values, and a vector orthogonal to no usual one."""
+    antennas = np.arange(count)
+    return 1 - 1e-9 * antennas, np.exp(1j * antennas**2) / np.sqrt(1 + antennas)
 
 
 def _gram_inverse(

@@ -57,6 +57,8 @@ def line_plots(
             limits = _log_axis(axes)
             axes.set_xticks(list(log_ticks), list(log_ticks.values()))
             axes.set_xlim(limits)
+        else:
+            axes.locator_params(axis="x", steps=[1, 2, 5, 10])
         axes.set(title=title, xlabel=x_label, ylabel=y_label)
         axes.grid(alpha=0.3)
         if lines:
