@@ -3,6 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 PROTOC ?= $(BIN)/python -m grpc_tools.protoc
 STUBS ?= .
+TEST_FLAGS ?= --numprocesses 2 --dist loadfile
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo install test test-oldest test-wheel lint proto bench
@@ -13,12 +14,12 @@ demo: .venv/.runtime  ## Send CSI and a photograph through two service processes
 install: .venv/.everything  ## The services, the trainer, and the tools for development.
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest $(TEST_FLAGS)
 
 test-oldest: build/oldest.txt  ## The tests, with each dependency at its lower bound.
 	$(PYTHON) -m venv --upgrade-deps build/oldest
 	build/oldest/bin/pip install --quiet --constraint $< --editable '.[train,hevc,sionna]' --group dev
-	build/oldest/bin/pytest
+	build/oldest/bin/pytest $(TEST_FLAGS)
 
 test-wheel: build/oldest.txt | $(BIN)/pip  ## The demo from a wheel, outside the checkout, at those bounds.
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \

@@ -1,6 +1,7 @@
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's idle threads spin
 
 import pytest
 from hypothesis import settings
