@@ -33,6 +33,10 @@ class History(BaseModel):
     cpu_seconds: float = 0
     curve: list[CurvePoint] = []
 
+    @property
+    def best_step(self) -> int:
+        return min(self.curve, key=lambda point: point.validation_db).step
+
 
 @dataclass
 class Checkpoint:

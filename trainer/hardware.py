@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import distributed, nn
@@ -22,13 +23,17 @@ class Hardware:
         """Whether this is the process that writes files and shows progress."""
         return self.rank == 0
 
-    def mixed_precision(self) -> torch.autocast:
+    @cached_property
+    def dtype(self) -> torch.dtype:
         """bfloat16 where the device computes in it; elsewhere it is slower than float32."""
         if self.device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+        return torch.bfloat16 if native else torch.float32
+
+    def mixed_precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     def replicate(self, network: nn.Module) -> nn.Module:
         return nn.parallel.DistributedDataParallel(network) if self.processes > 1 else network

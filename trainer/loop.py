@@ -18,6 +18,7 @@ from mimolink.errors import MimolinkError
 from mimolink.progress import progress_bar, stderr
 from trainer.checkpoint import Checkpoint, CurvePoint, History
 from trainer.hardware import Hardware
+from trainer.muon import Muon
 from trainer.settings import Schedule
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -48,7 +49,7 @@ class Task(Protocol):
         """This parameter's learning rate, over the schedule's."""
 
 
-def make_optimisers(task: Task, schedule: Schedule) -> list[Optimizer]:
+def make_optimisers(task: Task, schedule: Schedule, dtype: torch.dtype) -> list[Optimizer]:
     """Muon for the matrices of transformer layers and Adam for the rest, or Adam alone."""
     if schedule.optimiser == "adam":
         return [torch.optim.Adam([{"params": task.network.parameters(), "scale": 1}], fused=True)]
@@ -60,9 +61,7 @@ def make_optimisers(task: Task, schedule: Schedule) -> list[Optimizer]:
             others[task.rate_scale(name)].append(parameter)
     groups = [{"params": members, "scale": scale} for scale, members in others.items()]
     return [
-        torch.optim.Muon(
-            [{"params": matrices, "scale": 1}], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
-        ),
+        Muon([{"params": matrices, "scale": 1}], dtype),
         torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),
     ]
 
@@ -82,7 +81,10 @@ class Run:
         self.network = task.network.to(hardware.device)
         self.path = out / CHECKPOINT_FILE
         self.state = Checkpoint(
-            self.network, make_optimisers(task, schedule), {}, History(recipe=recipe)
+            self.network,
+            make_optimisers(task, schedule, hardware.dtype),
+            {},
+            History(recipe=recipe),
         )
         self.batch_size = max(min(schedule.batch, task.samples), hardware.processes)
         self.steps_per_epoch = max(task.samples // self.batch_size, 1)
@@ -111,6 +113,11 @@ class Run:
                     self._save()
                     saved_at = history.seconds
                 bar.update(row, completed=self._progress())
+        if history.best_step == 0:
+            self._log(
+                "No step validated better than the start, so the model keeps its starting weights. "
+                "Train for longer, on more data, or with a lower --rate."
+            )
         self.network.load_state_dict(self.state.best_weights)
         self.network.cpu()
         return history
@@ -177,8 +184,8 @@ class Run:
         history.curve.append(CurvePoint(history.step, epoch, history.seconds, training_db, loss_db))
         self._log(
             f"step {history.step}, epoch {epoch:.1f}, {history.seconds:.0f} s: "
-            + ("" if training_db is None else f"training {training_db:.2f} dB, ")
-            + f"validation {loss_db:.2f} dB"
+            + ("" if training_db is None else f"training loss {training_db:.2f} dB, ")
+            + f"validation loss {loss_db:.2f} dB"
         )
         self._save()
 

@@ -13,10 +13,11 @@ from trainer.settings import Ratio, Schedule, Snrs, TransNetSettings, VitMimoSet
 
 Part = TypeVar("Part", bound=BaseModel)
 
+DEFAULT_EPOCHS = 10
+
 
 class Recipe(Schedule):
     presets: ClassVar[dict[str, dict[str, Any]]]
-    default_epochs: ClassVar[float]
 
     out: Path = Field(description="The model folder to write. A run found there is resumed.")
     name: str | None = Field(default=None, description="The model's name; the folder's by default.")
@@ -35,7 +36,7 @@ class Recipe(Schedule):
         name = given.get("preset")
         if name is not None and name not in cls.presets:
             raise ValueError(f"no preset is named {name!r}. Use one of {', '.join(cls.presets)}")
-        preset = {"epochs": cls.default_epochs} | cls.presets.get(name or "", {})
+        preset = {"epochs": DEFAULT_EPOCHS} | cls.presets.get(name or "", {})
         if given.get("minutes"):
             del preset["epochs"]
         if given.get("data"):
@@ -81,7 +82,6 @@ class CsiRecipe(Recipe, TransNetSettings):
     """Train a TransNet+ codec, on a CSI file, a folder of them, or generated channels."""
 
     presets = CSI_PRESETS
-    default_epochs = 10
 
     scenario: Literal["indoor", "outdoor"] | None = Field(
         default=None, description="Draw COST 2100 channels, in place of --data."
@@ -103,7 +103,6 @@ class ImageRecipe(Recipe, VitMimoSettings):
     """Train ViT-MIMO, on a folder of images, a .npy file or CIFAR-10's binary archive."""
 
     presets = IMAGE_PRESETS
-    default_epochs = 10
 
     min_snr_db: float = Field(default=0, description="The range that SNRs are drawn from.")
     max_snr_db: float = Field(default=22, description="Its upper end.")

@@ -83,6 +83,7 @@ def train(
         schedule=schedule.model_dump(mode="json"),
         started_from=f"{parent.manifest.name} ({parent.manifest.id})" if parent else None,
         steps=history.step,
+        kept_step=history.best_step,
         seconds=round(history.seconds, 1),
         cpu_seconds=round(history.cpu_seconds, 1),
         device=hardware.device.type,

@@ -23,17 +23,20 @@ from trainer.split import validation_mask
 from trainer.vit_mimo import SYMBOL_LAYERS, VitMimo
 
 PCA_TILES = 2000
+FINE_TUNING_RATE = 1e-4  # the full rate first loses several dB, which a short run never regains
 
 
 def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
-    if recipe.data is None:
+    if (data := recipe.data) is None:
         raise InvalidInputError("there is nothing to train on. Give --data.")
     parent = open_parent(recipe, "image")
     settings = recipe.part(VitMimoSettings, parent.manifest.network if parent else None)
+    if parent and settings == _settings_of(parent) and "rate" not in recipe.model_fields_set:
+        recipe = recipe.model_copy(update={"rate": FINE_TUNING_RATE})
     spec = ImageSpec(antennas=settings.antennas, uses=settings.uses, svd=settings.svd)
     test = read_tiles(recipe.test, test=True) if recipe.test else None
-    tiles = read_tiles(recipe.data)
+    tiles = read_tiles(data)
     held_out = validation_mask(len(tiles))
     tiles, validation = tiles[~held_out], tiles[held_out]
 
@@ -46,7 +49,7 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     task = ImageTask(network, tiles, validation, recipe.snrs)
     with open_hardware(recipe.device) as hardware:
         fingerprint = hashlib.sha256(validation.tobytes()).hexdigest()
-        training = train(task, recipe, hardware, recipe.data.resolve().name, fingerprint, parent)
+        training = train(task, recipe, hardware, data.resolve().name, fingerprint, parent)
     if not hardware.leads:
         return None
 
@@ -70,11 +73,15 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
 
 def start_from(parent: ModelFolder, network: VitMimo) -> None:
     """Another ratio needs a new code. Other carriers leave most of it as it was."""
-    own, theirs = network.settings, VitMimoSettings.model_validate(parent.manifest.network)
+    own, theirs = network.settings, _settings_of(parent)
     if (own.antennas, own.uses) != (theirs.antennas, theirs.uses):
         load_weights(network, parent, kept=SYMBOL_LAYERS)
     else:
         load_weights(network, parent, cut=SYMBOL_LAYERS)
+
+
+def _settings_of(model: ModelFolder) -> VitMimoSettings:
+    return VitMimoSettings.model_validate(model.manifest.network)
 
 
 def _export(task: ImageTask) -> Files:

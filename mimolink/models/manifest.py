@@ -67,6 +67,7 @@ class Training(Record):
     schedule: dict[str, Any]  # with the seed
     started_from: str | None
     steps: int
+    kept_step: int | None = None  # the one that validated best
     seconds: float
     cpu_seconds: float
     device: str

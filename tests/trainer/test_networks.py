@@ -8,6 +8,7 @@ from mimolink.models.folder import SHIPPED, ModelFolder
 from mimolink.models.manifest import CsiSpec
 from trainer.export import export, round_weights, stored_weights
 from trainer.layers import Attention
+from trainer.muon import Muon
 from trainer.recipes import CsiRecipe, ImageRecipe
 from trainer.settings import Schedule, TransNetSettings, VitMimoSettings
 from trainer.transnet import TransNet
@@ -72,3 +73,20 @@ def test_export_keeps_the_weights_and_refuses_a_graph_that_differs():
     )
     with pytest.raises(MimolinkError, match="differs from torch"):
         export(Unexportable(4, 2).eval(), example, "out")
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0), (torch.float32, 0.05)])
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_steps_as_torchs_own(shape, dtype, tolerance):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = start.clone(), start.clone()
+    optimisers = [
+        Muon([{"params": [ours], "lr": 0.01}], dtype),
+        torch.optim.Muon([theirs], 0.01, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(3):
+        ours.grad = theirs.grad = torch.randn(shape)
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - theirs).norm() <= tolerance * (start - theirs).norm()

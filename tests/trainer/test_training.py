@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -159,6 +160,21 @@ def test_an_image_model_starts_at_its_parents_accuracy(photograph, catalogue):
     (batch,) = ImageTask(network, tiles, tiles, Snrs(10, 10)).validation_batches()
     served = catalogue.image_models()[0].mean_psnr_db(tiles, 10)
     assert -network(*batch).item() == pytest.approx(served, abs=0.5)
+
+
+def test_fine_tuning_does_not_first_undo_an_image_model(tmp_path, photograph, monkeypatch):
+    monkeypatch.setattr("trainer.train_image._export", Mock(side_effect=TrainedError))
+    np.save(tmp_path / "tiles.npy", to_tiles(photograph))
+    settings = {"start_from": "vit-mimo-12", "epochs": 1, "batch": 32}
+    with pytest.raises(TrainedError):
+        train_image(ImageRecipe(data=tmp_path / "tiles.npy", out=tmp_path / "a", **settings))
+    curve = read_history(tmp_path / "a" / CHECKPOINT).curve
+    assert max(point.validation_db for point in curve) < curve[0].validation_db + 0.3
+
+
+def test_a_run_that_gains_nothing_says_so(tmp_path, data, train_only, capsys):
+    assert train_only(data=data, epochs=1, rate=0.1, out=tmp_path / "a").best_step == 0
+    assert "keeps its starting weights" in capsys.readouterr().err
 
 
 def test_with_fewer_carriers_it_keeps_the_values_that_it_shares():
