@@ -11,6 +11,7 @@ from mimolink.exits import reporting_errors
 
 app = typer.Typer(
     help="A learned MIMO radio link: CSI feedback, and images over the channel.",
+    epilog="To train a model: python -m trainer --help",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

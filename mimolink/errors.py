@@ -31,6 +31,10 @@ class DeadlineExceededError(MimolinkError):
     """A service did not answer in time."""
 
 
+class CodecError(MimolinkError):
+    """A user's own codec has failed, or broken its contract."""
+
+
 class SetupError(MimolinkError):
     """The installation, a model folder, the device or a port is unfit."""
 

@@ -12,6 +12,7 @@ from mimolink.cli import options
 from mimolink.cli.results import show
 
 SGCS_SAMPLES = 2000  # it costs more than the link does
+USELESS_NMSE_DB = -1
 
 CsiOut = Annotated[Path, Option(help=".npy or .mat.")]
 
@@ -200,6 +201,8 @@ def decode(
 def _note(
     named: str | None, used: str, fell_back: int, target_nmse: float | None, nmse_db: float | None
 ) -> str | None:
+    if nmse_db is not None and nmse_db > USELESS_NMSE_DB:
+        return "almost nothing came back: check --axes and --domain, or give more --bits"
     if target_nmse is not None and nmse_db is not None and nmse_db > target_nmse:
         return "the target was not reached within the budget"
     if fell_back:

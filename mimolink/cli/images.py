@@ -24,7 +24,10 @@ def send_image(
     seed: Annotated[
         int | None, Option(help="Of the channel and the noise; a fresh one by default.")
     ] = None,
-    out: Annotated[Path | None, Option(help="For the received image.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="For the received image. With several SNRs, each name gains its own."),
+    ] = None,
     figure: Annotated[
         Path | None, Option(help="Draw what was sent and received: .pdf, .svg or .png.")
     ] = None,
@@ -57,11 +60,11 @@ def send_image(
     from mimolink.files import check_output
     from mimolink.image.files import SUFFIXES, read_image, write_image
 
-    if out and len(snr_db) > 1:
-        raise InvalidInputError("--out takes one image. Use --figure to compare several SNRs.")
-    if (csi and channel) or (not csi and (direction or codec or bits)):
+    if csi and channel:
+        raise InvalidInputError("--csi and --channel each give the channel. Give one of them.")
+    if not csi and (direction or codec or bits):
         raise InvalidInputError(
-            "--direction, --codec and --bits go with --csi, and --channel goes without."
+            "--direction, --codec and --bits go with --csi. To choose the image model, use --model."
         )
     if out:
         check_output(out, SUFFIXES)
@@ -83,12 +86,15 @@ def send_image(
             received.append(link.send_image(pixels, snr, ratio, seed, model=model, channel=over))
             rows.append(_results(received[-1], snr, time.perf_counter() - started))
     if out:
-        write_image(out, received[0].image, profile)
+        for snr, each in zip(snr_db, received, strict=True):
+            path = out.with_stem(f"{out.stem}_{snr:g}dB") if snr_db[1:] else out
+            write_image(path, each.image, profile)
     if figure:
-        from mimolink.report.figures import image_strip, save
+        from mimolink.report.figures import PRINT_DPI, save, with_details
 
-        titles = [f"{row['snr_db']:g} dB SNR: {row['psnr_db']:.1f} dB PSNR" for row in rows]
-        save(image_strip([[pixels, *(each.image for each in received)]], ["Sent", *titles]), figure)
+        titles = [f"{row['snr_db']:g} dB SNR\n{row['psnr_db']:.1f} dB PSNR" for row in rows]
+        images = [pixels, *(each.image for each in received)]
+        save(with_details(images, ["Sent", *titles]), figure, PRINT_DPI)
     if len(rows) == 1 or as_json:
         show(rows[0] if len(rows) == 1 else {"results": rows}, as_json)
     else:

@@ -21,12 +21,12 @@ TargetNmse = Annotated[
 
 Models = Annotated[
     Path | None,
-    Option(envvar="MIMOLINK_MODELS", help="A folder of your own models. A --ue has its own."),
+    Option(envvar="MIMOLINK_MODELS", help="A folder of your own models."),
 ]
 Device = Annotated[str, Option(envvar="MIMOLINK_DEVICE", help="auto, cpu or cuda.")]
 Ue = Annotated[
     str | None,
-    Option(envvar="MIMOLINK_UE", help="HOST:PORT. Without it, a private UE and BS are started."),
+    Option(envvar="MIMOLINK_UE", help="HOST:PORT. Without it, a private pair runs, on --models."),
 ]
 TlsCa = Annotated[
     Path | None, Option(envvar="MIMOLINK_TLS_CA", help="Use TLS, and trust this authority.")

@@ -25,7 +25,10 @@ def up(
 ) -> None:
     """Run both services until interrupted. MIMOLINK_* variables set their other flags."""
     from mimolink.client.processes import LOOPBACK, running
+    from mimolink.models.folder import find_model_folders
 
+    if models:
+        find_model_folders(models)  # or each service would complain of it
     _end_quietly_on_signals()
     host = os.environ.get("MIMOLINK_HOST", "")
     bs_host = LOOPBACK if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host

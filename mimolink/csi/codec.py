@@ -35,7 +35,7 @@ class Codec(ABC):
 
     @abstractmethod
     def pack(self, csi: Csi, header: Header) -> Packed:
-        """Finite (samples, *layout.shape) to (samples, header.row_bytes)."""
+        """Finite complex64 (samples, *layout.shape) to uint8 (samples, header.row_bytes)."""
 
     @abstractmethod
     def unpack(self, packed: Packed, header: Header) -> Csi:

@@ -6,6 +6,7 @@ from functools import cache
 from pkgutil import resolve_name
 
 from mimolink.csi.codec import Codec
+from mimolink.csi.contract import hold_to_contract
 from mimolink.errors import SetupError
 from mimolink.models.manifest import NAME_PATTERN
 
@@ -28,7 +29,11 @@ def registered_codecs() -> dict[str, Codec]:
                 f"cannot load the codec {reference}: {error}. MIMOLINK_CODECS lists module:Class, "
                 "for modules on PYTHONPATH."
             ) from error
-        if not named or codec.name in codecs:
+        if not named or any(
+            codec.name == old.name or codec.id == old.id for old in codecs.values()
+        ):
             raise SetupError(f"{reference} needs a short, plain name of its own, and such an id.")
+        if reference not in BUILT_IN:
+            hold_to_contract(codec)
         codecs[codec.name] = codec
     return codecs

@@ -167,7 +167,7 @@ class Catalogue:
         if not same:
             raise UnknownModelError(
                 f"there is no decoder for model {model_id[:32]} ({name[:64]}). "
-                "Give the decoding end the same --models folder as the encoding end."
+                "Give the decoding end the same --models and MIMOLINK_CODECS as the encoding end."
             )
         return min(same, key=lambda model: model.manifest.name != name).loaded
 

@@ -25,6 +25,7 @@ from mimolink.report.page import Row, Section
 
 BUDGETS = (64, 128, 256, 512, 1024)
 PERCENTILES = np.linspace(0, 100, 201)
+MOST_EXAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,15 @@ def csi_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
         f"{len(data.csi):,} samples of {data.layout}, from {data.origin}. ",
     )
     section.text += published.COMPARABILITY.get(data.scenario or "", "")
+    if unfit := [c.name for c in codecs if c not in fullest and not isinstance(c, TransNetCodec)]:
+        section.text += f" Left out, as unable to take this shape: {', '.join(unfit)}."
     by_ratio = _by_ratio(data, [c for c in fullest if isinstance(c, TransNetCodec)], summary)
     section.tables = {
         "full_budget": summary,
         "by_ratio": by_ratio,
         "by_bits": [row for row in by_bits if row["nmse_db"] is not None],
     }
-    if by_ratio:
+    if len(by_ratio) > 1:
         section.figures["nmse by ratio"] = _ratio_plot(data, by_ratio)
     section.figures["nmse by bits"] = line_plots(
         {"NMSE against bits": curves(by_bits, "codec", "bits_per_sample", "nmse_db")},
@@ -162,8 +165,8 @@ def _example(data: CsiSet, recovered: dict[str, Csi], ratios: Ratios) -> Figure:
     """A sample of middling difficulty, under a few of the codecs."""
     sample = int(np.nanargmin(abs(ratios - np.nanmedian(ratios))))
     labels = list(recovered)
-    shown = {f"True\nsample {sample}": data.csi} | {
-        label: recovered[label] for label in (*labels[:-1:2][-3:], labels[-1])
-    }
+    if len(labels) > MOST_EXAMPLES:
+        labels = [*labels[:-2:2][: MOST_EXAMPLES - 2], *labels[-2:]]
+    shown = {f"True\nsample {sample}": data.csi} | {label: recovered[label] for label in labels}
     maps = {label: csi[sample].reshape(-1, *csi.shape[-2:])[0] for label, csi in shown.items()}
     return magnitude_maps(maps, data.layout.axes[-2:])

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
@@ -18,6 +19,9 @@ Curves = Mapping[str, Sequence[tuple[float, float]]]
 PUBLISHED = "published"
 MARKERS = "osD^vPX<>*"
 DYNAMIC_RANGE_DB = 50
+SCREEN_DPI, PRINT_DPI = 130, 300
+PAGE_INCHES = 7.16  # across both columns of an IEEE paper
+ZOOM, LEAST_DETAIL = 8, 24
 
 # Labels hold users' names for files and models, which must stay text.
 as_text = matplotlib.rc_context({"text.parse_math": False})
@@ -98,7 +102,7 @@ def magnitude_maps(maps: Mapping[str, NDArray[np.complex64]], axes_names: Sequen
 def image_strip(rows: Sequence[Sequence[NDArray[np.uint8]]], titles: Sequence[str]) -> Figure:
     """A grid of images, with a title over each column."""
     height, width = rows[0][0].shape[:2]
-    side = 3.2 if width > 64 else 1.4
+    side = min(PAGE_INCHES / len(titles), 3.2) if width > 64 else 1.4
     tall = min(side * height / width, 3 * side)
     figure = Figure(figsize=(side * len(titles), tall * len(rows) + 0.4), layout="constrained")
     grid = figure.subplots(len(rows), len(titles), squeeze=False)
@@ -110,6 +114,23 @@ def image_strip(rows: Sequence[Sequence[NDArray[np.uint8]]], titles: Sequence[st
     return figure
 
 
-def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=130 if path.suffix == ".png" else 300)
+def with_details(images: Sequence[NDArray[np.uint8]], titles: Sequence[str]) -> Figure:
+    """Versions of one image. If it is too large to show its noise, a busy part is magnified."""
+    height, width = (side // ZOOM for side in images[0].shape[:2])
+    if min(height, width) < LEAST_DETAIL:
+        return image_strip([images], titles)
+    parts = [
+        np.s_[row * height : (row + 1) * height, column * width : (column + 1) * width]
+        for row, column in np.ndindex(ZOOM, ZOOM)
+    ]
+    part = max(parts, key=lambda part: images[0][part].std((0, 1)).sum())
+    figure = image_strip([images, [image[part] for image in images]], titles)
+    corner = part[1].start, part[0].start
+    figure.axes[0].add_patch(Rectangle(corner, width, height, fill=False, color="yellow"))
+    return figure
+
+
+def save(figure: Figure, path: Path, dpi: int = SCREEN_DPI) -> None:
+    # Publishers refuse the default, which is Type 3 fonts.
+    with replacing(path) as draft, matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(draft, dpi=dpi)

@@ -72,11 +72,15 @@ def test_send_image_writes_what_it_measured_and_draws_a_figure(pair, photograph,
     assert results["psnr_db"] == pytest.approx(
         psnr_db(photograph[:45, :70], np.asarray(Image.open("b.png")))
     )
-    low, high = cli(
-        *command, "--snr-db", -5, "--snr-db", 15, "--csi", "indoor", "--figure", "c.pdf"
-    )["results"]
+    Image.fromarray(photograph[:200, :200]).save("$a$.png")
+    several = ["--snr-db", -5, "--snr-db", 15, "--out", "b.png", "--figure", "c.pdf"]
+    low, high = cli(*command, *several, "--csi", "indoor")["results"]
     assert low["psnr_db"] < high["psnr_db"]
-    assert (tmp_path / "c.pdf").read_bytes().startswith(b"%PDF")
+    for name, results in (("b_-5dB.png", low), ("b_15dB.png", high)):
+        written = np.asarray(Image.open(name))
+        assert results["psnr_db"] == pytest.approx(psnr_db(photograph[:200, :200], written))
+    figure = (tmp_path / "c.pdf").read_bytes()
+    assert figure.count(b"/Subtype /Image") >= 6 and b"/Type3" not in figure
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def promtool(*arguments):
 
 
 def test_the_configuration_is_valid():
-    promtool("check", "config", RULES / "prometheus.yml")
+    promtool("check", "config", RULES / "prometheus.yml", RULES / "local.yml")
 
 
 def test_the_rules_fire_when_they_should_and_only_then():
