@@ -119,7 +119,8 @@ class Layout:
 
 
 def check_finite(csi: Csi, first_sample: int = 0, origin: str = "the batch") -> None:
-    if np.isfinite(np.ascontiguousarray(csi).view(np.float32)).all():
+    # The energy is far quicker to find, but overflows before any one value does.
+    if math.isfinite(np.vdot(csi, csi).real) or np.isfinite(csi).all():
         return
     sample = int(np.argmin(np.isfinite(csi).reshape(len(csi), -1).all(1)))
     value = "NaN" if np.isnan(csi[sample]).any() else "an infinite value, or one too large"
