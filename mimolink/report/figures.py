@@ -18,6 +18,8 @@ Curves = Mapping[str, Sequence[tuple[float, float]]]
 
 PUBLISHED = "published"
 MARKERS = "osD^vPX<>*"
+COLOURS = [matplotlib.colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]
+MOST_IN_LEGEND = 7  # a longer one would hide the curves, and goes beside them
 DYNAMIC_RANGE_DB = 50
 SCREEN_DPI, PRINT_DPI = 130, 300
 PAGE_INCHES = 7.16  # across both columns of an IEEE paper
@@ -46,13 +48,17 @@ def line_plots(
     log_ticks: Mapping[float, str] | None = None,
 ) -> Figure:
     """Panels side by side, by their titles. With `log_ticks`, the x axis is logarithmic."""
-    figure = Figure(figsize=(1.6 + 4.2 * len(panels), 4.4), layout="constrained")
+    crowded = max(map(len, panels.values())) > MOST_IN_LEGEND
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
+    width = 1.6 + (6.2 if crowded else 4.2) * len(panels)
+    figure = Figure(figsize=(width, 4.4), layout="constrained")
     for axes, (title, lines) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
         for number, (label, points) in enumerate(lines.items()):
             style: dict[str, Any] = {
-                "marker": MARKERS[number % len(MARKERS)] if len(points) < 20 else ""
+                "marker": MARKERS[number % len(MARKERS)] if len(points) < 20 else "",
+                "color": COLOURS[number % len(COLOURS)],
             }
             if PUBLISHED in label:
                 style |= {"linestyle": "--", "color": "black", "fillstyle": "none"}
@@ -66,7 +72,7 @@ def line_plots(
         axes.set(title=title, xlabel=x_label, ylabel=y_label)
         axes.grid(alpha=0.3)
         if lines:
-            axes.legend(fontsize="small")
+            axes.legend(fontsize="small", **beside)
     return figure
 
 
