@@ -202,7 +202,7 @@ def _note(
     named: str | None, used: str, fell_back: int, target_nmse: float | None, nmse_db: float | None
 ) -> str | None:
     if nmse_db is not None and nmse_db > USELESS_NMSE_DB:
-        return "almost nothing came back: check --axes and --domain, or give more --bits"
+        return "almost nothing came back: check --axes, --domain, --codec and --bits"
     if target_nmse is not None and nmse_db is not None and nmse_db > target_nmse:
         return "the target was not reached within the budget"
     if fell_back:
