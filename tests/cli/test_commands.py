@@ -80,6 +80,7 @@ def test_send_image_writes_what_it_measured_and_draws_a_figure(pair, photograph,
         written = np.asarray(Image.open(name))
         assert results["psnr_db"] == pytest.approx(psnr_db(photograph[:200, :200], written))
     figure = (tmp_path / "c.pdf").read_bytes()
+    assert figure.startswith(b"%PDF")
     assert figure.count(b"/Subtype /Image") >= 6 and b"/Type3" not in figure
 
 

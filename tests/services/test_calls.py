@@ -40,9 +40,7 @@ def bs(pair):
 def test_feedback_gives_the_offline_result_and_says_its_error(link, catalogue, indoor):
     result = link.feedback(indoor)
     codec = catalogue.codecs_named("transnet-indoor-16")[0]
-    # Loops that one process compiled, and another loaded, may round a rare value to the next cell.
-    difference = result.csi - codec.decode(codec.encode(indoor))
-    assert np.linalg.norm(difference) < 1e-3 * np.linalg.norm(indoor)
+    np.testing.assert_array_equal(result.csi, codec.decode(codec.encode(indoor)))
     assert (result.codec, result.samples, result.bits_per_sample) == (codec.name, 512, 1024)
     assert result.nmse_db == pytest.approx(nmse_db(indoor, result.csi), abs=1e-4)
     assert result.nmse_db < -15.70
