@@ -177,11 +177,11 @@ class Run:
         history = self.state.history
         loss_db = self._validation_loss()
         self._check(loss_db)
-        if all(loss_db < point.validation_db for point in history.curve):
-            self.state.best_weights = copy.deepcopy(self.network.state_dict())
         epoch = history.step / self.steps_per_epoch
         training_db = fmean(training_losses) if training_losses else None
         history.curve.append(CurvePoint(history.step, epoch, history.seconds, training_db, loss_db))
+        if history.best_step == history.step:
+            self.state.best_weights = copy.deepcopy(self.network.state_dict())
         self._log(
             f"step {history.step}, epoch {epoch:.1f}, {history.seconds:.0f} s: "
             + ("" if training_db is None else f"training loss {training_db:.2f} dB, ")

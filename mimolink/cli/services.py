@@ -25,9 +25,10 @@ def up(
 ) -> None:
     """Run both services until interrupted. MIMOLINK_* variables set their other flags."""
     from mimolink.client.processes import LOOPBACK, running
-    from mimolink.models.folder import find_model_folders
 
     if models:
+        from mimolink.models.folder import find_model_folders
+
         find_model_folders(models)  # or each service would complain of it
     _end_quietly_on_signals()
     host = os.environ.get("MIMOLINK_HOST", "")

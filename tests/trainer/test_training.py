@@ -35,15 +35,12 @@ class TrainedError(Exception):
 
 @pytest.fixture
 def train_only(monkeypatch):
-    def stop(*_):
-        raise TrainedError
-
     def train(**settings):
         with pytest.raises(TrainedError):
             csi_training.train_csi(CsiRecipe(**settings))
         return read_history(settings["out"] / CHECKPOINT)
 
-    monkeypatch.setattr(csi_training, "_export", stop)
+    monkeypatch.setattr(csi_training, "_export", Mock(side_effect=TrainedError))
     return train
 
 
