@@ -35,7 +35,7 @@ def test_the_parts_of_a_photograph_share_one_draw_but_not_their_noise(link, phot
 
 def test_ones_own_air_interface_in_either_direction(link, bs_link, photograph):
     image, channel = photograph[:70, :100], np.array([[1, 0.3j], [-0.4, 0.8]])
-    expected = link.send_image(image, 15, channel=channel).psnr_db
+    expected = link.send_image(image, 15, seed=1, channel=channel).psnr_db
     for sender, receiver in ((link, bs_link), (bs_link, link)):
         encoded = sender.encode_image(image, channel, 15)
         received = channel @ encoded.symbols + np.sqrt(2 * 10**-1.5) * noise(*encoded.symbols.shape)
