@@ -23,6 +23,11 @@ class Hardware:
         """Whether this is the process that writes files and shows progress."""
         return self.rank == 0
 
+    @property
+    def replays(self) -> bool:
+        """Whether steps run as a CUDA graph."""
+        return self.device.type == "cuda" and self.processes == 1
+
     @cached_property
     def dtype(self) -> torch.dtype:
         """bfloat16 where the device computes in it; elsewhere it is slower than float32."""

@@ -7,11 +7,12 @@ from torch import Tensor
 
 from mimolink.channels.rayleigh import complex_normal, noise_variance
 from mimolink.image.streams import Streams
-from mimolink.parallel import cut
 from trainer.settings import Snrs
 from trainer.vit_mimo import VitMimo
 
+CPU = torch.device("cpu")
 VALIDATION_BATCH = 250
+CHANNEL_DRAWS = 2**14  # planned once: planning a batch takes longer than a GPU takes to train on it
 RATE_SCALES = {"bypass": 0.25, "gains": 3, "radii": 3}
 
 
@@ -27,42 +28,49 @@ class ImageTask:
         self.network, self.snrs = network, snrs
         self.training, self.validation = training, validation
         self.samples = len(training)
+        self._heatmaps, self._equalisers = self._draw_channels()
 
-    def batch(self, indices: NDArray[np.int64], rng: np.random.Generator) -> tuple[Tensor, ...]:
-        tiles = self.training[indices]
-        mirrored, upturned, transposed = rng.random((3, len(tiles))) < 0.5
-        tiles[mirrored] = tiles[mirrored, :, ::-1]
-        tiles[upturned] = tiles[upturned, ::-1]
-        tiles[transposed] = tiles[transposed].swapaxes(1, 2)
+    def batch(
+        self, indices: NDArray[np.int64], rng: np.random.Generator, device: torch.device = CPU
+    ) -> tuple[Tensor, ...]:
+        tiles = torch.from_numpy(self.training[indices]).to(device)
+        turns = torch.from_numpy(rng.random((3, len(tiles), 1, 1, 1)) < 0.5).to(device)
+        tiles = tiles.where(turns[0], tiles.flip(1))
+        tiles = tiles.where(turns[1], tiles.flip(2))
+        tiles = tiles.where(turns[2], tiles.transpose(1, 2))
         return self._with_channels(tiles, rng)
 
     def validation_batches(self) -> list[tuple[Tensor, ...]]:
-        rng = np.random.default_rng(0)
-        return [
-            self._with_channels(tiles, rng) for (tiles,) in cut(VALIDATION_BATCH, self.validation)
-        ]
+        rng, parts = np.random.default_rng(0), torch.tensor(self.validation).split(VALIDATION_BATCH)
+        return [self._with_channels(tiles, rng) for tiles in parts]
 
     def rate_scale(self, parameter: str) -> float:
         return RATE_SCALES.get(parameter.split(".")[1], 1)
 
-    def _with_channels(
-        self, tiles: NDArray[np.uint8], rng: np.random.Generator
-    ) -> tuple[Tensor, ...]:
-        """Precoding and equalising leave only the equalised noise, so that is all we add."""
-        settings, count = self.network.settings, len(tiles)
-        channel = complex_normal(rng, count, settings.antennas, settings.antennas)
+    def _draw_channels(self) -> tuple[Tensor, Tensor]:
+        """Each draw's heatmap, and its equaliser times the noise's deviation."""
+        settings, rng = self.network.settings, np.random.default_rng(0)
+        channel = complex_normal(rng, CHANNEL_DRAWS, settings.antennas, settings.antennas)
         low, high, usual = self.snrs
         snr_db = (
-            rng.uniform(low, high, count)
+            rng.uniform(low, high, CHANNEL_DRAWS)
             if usual is None
-            else rng.triangular(low, usual, high, count)
+            else rng.triangular(low, usual, high, CHANNEL_DRAWS)
         )
         streams = Streams.plan(channel, snr_db, settings.antennas, settings.svd)
         deviation = np.sqrt(noise_variance(snr_db, settings.antennas), dtype=np.float32)
-        noise = complex_normal(rng, count, settings.antennas, settings.uses)
-        noise = streams.equaliser * deviation[:, None, None] @ noise
-        return (
-            torch.tensor(tiles) / 255,
-            torch.from_numpy(streams.heatmap),
-            torch.view_as_real(torch.from_numpy(noise)),
+        equalisers = streams.equaliser * deviation[:, None, None]
+        return torch.from_numpy(streams.heatmap), torch.from_numpy(equalisers)
+
+    def _with_channels(self, tiles: Tensor, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        """Precoding and equalising leave only the equalised noise, so that is all we add."""
+        settings, device = self.network.settings, tiles.device
+        draws = torch.from_numpy(rng.integers(CHANNEL_DRAWS, size=len(tiles)))
+        noise = torch.randn(
+            (len(tiles), settings.antennas, settings.uses),
+            generator=torch.Generator(device).manual_seed(int(rng.integers(2**63))),
+            dtype=torch.complex64,
+            device=device,
         )
+        noise = self._equalisers[draws].to(device) @ noise
+        return tiles / 255, self._heatmaps[draws].to(device), torch.view_as_real(noise)

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
@@ -12,14 +12,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from mimolink.errors import MimolinkError
 from mimolink.progress import progress_bar, stderr
 from trainer.checkpoint import Checkpoint, CurvePoint, History
 from trainer.hardware import Hardware
-from trainer.muon import Muon
 from trainer.settings import Schedule
+from trainer.update import make_optimisers, make_update
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 30
@@ -41,29 +40,14 @@ class Task(Protocol):
     def samples(self) -> int:
         """The size of the training set."""
 
-    def batch(self, indices: NDArray[np.int64], rng: np.random.Generator) -> tuple[Tensor, ...]: ...
+    def batch(
+        self, indices: NDArray[np.int64], rng: np.random.Generator, device: torch.device
+    ) -> tuple[Tensor, ...]: ...
 
     def validation_batches(self) -> list[tuple[Tensor, ...]]: ...
 
     def rate_scale(self, parameter: str) -> float:
         """This parameter's learning rate, over the schedule's."""
-
-
-def make_optimisers(task: Task, schedule: Schedule, dtype: torch.dtype) -> list[Optimizer]:
-    """Muon for the matrices of transformer layers and Adam for the rest, or Adam alone."""
-    if schedule.optimiser == "adam":
-        return [torch.optim.Adam([{"params": task.network.parameters(), "scale": 1}], fused=True)]
-    matrices, others = [], defaultdict(list)
-    for name, parameter in task.network.named_parameters():
-        if ".layers." in name and name.endswith("weight") and parameter.ndim == 2:
-            matrices.append(parameter)
-        else:
-            others[task.rate_scale(name)].append(parameter)
-    groups = [{"params": members, "scale": scale} for scale, members in others.items()]
-    return [
-        Muon([{"params": matrices, "scale": 1}], dtype),
-        torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),
-    ]
 
 
 @lru_cache(maxsize=2)
@@ -82,7 +66,7 @@ class Run:
         self.path = out / CHECKPOINT_FILE
         self.state = Checkpoint(
             self.network,
-            make_optimisers(task, schedule, hardware.dtype),
+            make_optimisers(self.network, schedule.optimiser, task.rate_scale, hardware),
             {},
             History(recipe=recipe),
         )
@@ -97,15 +81,14 @@ class Run:
             self._log(f"resuming at step {self.state.history.step}")
         else:
             self._validate([])
-        replica = self.hardware.replicate(self.network)
-        if compiled:
-            replica.compile()
+        update = make_update(self.network, self.state.optimisers, self.hardware, compiled)
         history, losses = self.state.history, []
-        saved_at = history.seconds
+        saved_at, first_step = history.seconds, history.step
         with progress_bar(self.hardware.leads) as bar:
             row = bar.add_task("training", total=1)
             while self._progress() < 1:
-                losses.append(self._step(replica))
+                # The first step may compile for minutes, which would use up the schedule.
+                losses.append(self._step(update, timed=history.step > first_step))
                 if self._progress() * VALIDATIONS >= len(history.curve) or self._progress() == 1:
                     self._validate(losses)
                     losses, saved_at = [], history.seconds
@@ -127,34 +110,27 @@ class Run:
         epochs = (history.step + steps_ahead) / self.steps_per_epoch
         return self.schedule.progress(epochs, history.seconds)
 
-    def _step(self, replica: nn.Module) -> float:
+    def _step(self, update: Callable[..., Tensor], timed: bool) -> float:
         history, hardware = self.state.history, self.hardware
         started, cpu_started = time.perf_counter(), time.process_time()
-        with hardware.mixed_precision():
-            loss = replica(*self._next_batch())
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         rate = self.schedule.rate_at(self._progress(steps_ahead=0.5))
-        for optimiser in self.state.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group["scale"]
-            optimiser.step()
-            optimiser.zero_grad()
+        loss = update(torch.tensor(float(rate), device=hardware.device), *self._next_batch())
         loss_db, seconds = hardware.average(loss.item(), time.perf_counter() - started)
         self._check(loss_db)
         history.step += 1
-        history.seconds += seconds
-        history.cpu_seconds += (time.process_time() - cpu_started) * hardware.processes
+        if timed:
+            history.seconds += seconds
+            history.cpu_seconds += (time.process_time() - cpu_started) * hardware.processes
         return loss_db
 
-    def _next_batch(self) -> list[Tensor]:
+    def _next_batch(self) -> tuple[Tensor, ...]:
         step, seed, rank = self.state.history.step, self.schedule.seed, self.hardware.rank
         epoch, number = divmod(step, self.steps_per_epoch)
         places = np.arange(rank, self.batch_size, self.hardware.processes)
         order = epoch_order(self.task.samples, seed, epoch)
         indices = order.take(number * self.batch_size + places, mode="wrap")
-        batch = self.task.batch(indices, np.random.default_rng([seed, step, rank, 1]))
-        return [tensor.to(self.hardware.device) for tensor in batch]
+        rng = np.random.default_rng([seed, step, rank, 1])
+        return self.task.batch(indices, rng, self.hardware.device)
 
     def _check(self, loss_db: float) -> None:
         if not loss_db < DIVERGED_DB:  # also true of NaN

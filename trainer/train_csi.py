@@ -45,8 +45,10 @@ class CsiTask:
     def samples(self) -> int:
         return self.data.samples
 
-    def batch(self, indices: NDArray[np.int64], rng: np.random.Generator) -> tuple[Tensor, ...]:
-        return self.data.batch(indices)
+    def batch(
+        self, indices: NDArray[np.int64], rng: np.random.Generator, device: torch.device
+    ) -> tuple[Tensor, ...]:
+        return tuple(tensor.to(device) for tensor in self.data.batch(indices))
 
     def validation_batches(self) -> list[tuple[Tensor, ...]]:
         parts = (tensor.split(VALIDATION_BATCH) for tensor in self.data.validation_batch())
