@@ -19,6 +19,7 @@ import mimolink
 from mimolink import limits
 from mimolink.client.processes import free_ports
 from mimolink.errors import InvalidInputError, UnavailableError, UnknownModelError
+from mimolink.models.runtime import Runtime
 from mimolink.transport import connect
 from mimolink.v1 import bs_pb2, bs_pb2_grpc, common_pb2, csi_pb2, ue_pb2, ue_pb2_grpc
 
@@ -37,9 +38,9 @@ def bs(pair):
         yield bs_pb2_grpc.BsServiceStub(channel)
 
 
-def test_feedback_gives_the_offline_result_and_says_its_error(link, catalogue, indoor):
+def test_feedback_gives_the_offline_result_and_says_its_error(link, indoor):
     result = link.feedback(indoor)
-    codec = catalogue.codecs_named("transnet-indoor-16")[0]
+    codec = mimolink.codec("transnet-indoor-16")  # on the device that the services chose
     np.testing.assert_array_equal(result.csi, codec.decode(codec.encode(indoor)))
     assert (result.codec, result.samples, result.bits_per_sample) == (codec.name, 512, 1024)
     assert result.nmse_db == pytest.approx(nmse_db(indoor, result.csi), abs=1e-4)
@@ -76,7 +77,7 @@ def test_metrics_count_what_was_sent_and_nmse_equals_the_offline_figure(pair, li
     for service in pair:
         assert service.metric("mimolink_feedback_bits_total", **codec) == 101 * 2048
         assert service.metric("mimolink_batch_size_bucket", le="1.0", **codec) == 1
-        assert service.metric("mimolink_device_info", device="cpu") == 1
+        assert service.metric("mimolink_device_info", device=Runtime().device) == 1
         assert any(sample.labels.get("le") == "0.00025" for sample in service.scrape())
 
 
