@@ -17,7 +17,7 @@ from trainer.train_csi import train_csi
 from trainer.train_image import train_image
 
 CSI_SAMPLES = 40_400  # one epoch is 300 steps
-CSI_BASE = {"preset": "transnet-indoor-16", "epochs": 1}
+CSI_BASE = {"preset": "transnet-indoor-16", "batch": 128, "epochs": 1}
 OUTDOOR = {"preset": "transnet-outdoor-16", "data": None, "samples": CSI_SAMPLES}
 CSI_RUNS: dict[str, dict[str, Any]] = {
     "ours: 4 heads, cosine": {},
@@ -38,7 +38,7 @@ CSI_RUNS: dict[str, dict[str, Any]] = {
     "outdoor, no shift": OUTDOOR | {"shifted": False},
 }
 
-IMAGE_BASE = {"width": 96, "hidden": 256, "layers": 2, "batch": 64, "epochs": 0.8}
+IMAGE_BASE = {"width": 48, "hidden": 128, "layers": 2, "batch": 64, "epochs": 0.8}
 IMAGE_RUNS: dict[str, dict[str, Any]] = {
     "ours: 1/12, all SNRs": {},
     "trained at 1 dB": {"snr_db": 1},
@@ -47,6 +47,8 @@ IMAGE_RUNS: dict[str, dict[str, Any]] = {
     "1/24": {"ratio": "1/24"},
     "1/6": {"ratio": "1/6"},
     "no carriers": {"carrier_share": 0},
+    "8x8 patches": {"patch": 8, "width": 96, "hidden": 256},
+    "not local": {"local": False},
     "not lapped": {"lapped": False},
     "no bypass": {"bypass": False, "carrier_share": 0},
     "Adam alone": {"optimiser": "adam", "rate": 1e-3},

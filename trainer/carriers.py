@@ -5,9 +5,9 @@ phase of a carrier, through many turns. The plain copy tells the receiver which 
 phase then gives the value far more finely than the same power would alone. A carrier's radius is
 free, and holds one of the weakest values.
 
-Values are (batch, values, tokens), strongest first. What is sent is (batch, reals): the plain
+Values are (batch, groups, group), strongest first. What is sent is (batch, reals): the plain
 copies, the carriers' cosine parts, their sine parts, then the other values but for the last three,
-whose place the scale takes. The values in the radii lose their mean over the tokens.
+whose place the scale takes. The values in the radii lose each group's mean.
 """
 
 import math
@@ -28,10 +28,10 @@ USUAL_CODE = 0.3  # the deviation of the scale's code, which lies between -1 and
 def modulate(values: Tensor, radii: Tensor, noise: Tensor) -> Tensor:
     """To reals of mean power 1/2.
 
-    radii: (batch, carried values, 1), over the values' own size. noise: (batch, 1), of one real.
+    radii: (batch, carried groups, 1), over the values' own size. noise: (batch, 1), of one real.
     """
-    carried, tokens = radii.shape[1], values.shape[2]
-    energy = (values.shape[1] + carried) * tokens / 2
+    carried, group = radii.shape[1], values.shape[2]
+    energy = (values.shape[1] + carried) * group / 2
     size = (values.square().mean((1, 2), keepdim=True) + TINY).sqrt()
     strong, others, weak = values.split([carried, values.shape[1] - 2 * carried, carried], dim=1)
     radii = size * softplus(radii + weak / size, beta=3)
@@ -45,22 +45,22 @@ def modulate(values: Tensor, radii: Tensor, noise: Tensor) -> Tensor:
     return torch.cat([strong, radii * phases.cos(), radii * phases.sin(), others], dim=1)
 
 
-def demodulate(reals: Tensor, heatmap: Tensor, carried: int, tokens: int) -> tuple[Tensor, Tensor]:
+def demodulate(reals: Tensor, heatmap: Tensor, carried: int, group: int) -> tuple[Tensor, Tensor]:
     """The values at the size they were sent at, and the (batch, 1) scale that restores them."""
-    count, noise = carried * tokens + 1, heatmap[:, :1]
+    count, noise = carried * group + 1, heatmap[:, :1]
     copies, cosines, sines = reals[:, : 3 * count].split(count, dim=1)
     rate = PHASE_NOISE * noise.rsqrt()
     radii = (cosines.square() + sines.square() + TINY).sqrt()
     slips = _angle_from(copies * rate, cosines / radii, sines / radii)
     strong = copies + slips / (rate + 1 / (rate * radii.square()))  # weighed against the copy
-    weak = radii[:, 1:].unflatten(1, (carried, tokens))
+    weak = radii[:, 1:].unflatten(1, (carried, group))
     weak = (weak - weak.mean(2, keepdim=True)).flatten(1)
     others, unsent = (
         shrunk(reals, heatmap)[:, 3 * count :],
         torch.zeros_like(reals[:, :SCALE_REALS]),
     )
     values = torch.cat([strong[:, 1:] / (1 + noise), others, unsent, weak / (1 + noise)], dim=1)
-    return values.unflatten(1, (-1, tokens)), _scale(strong[:, :1], noise, reals.shape[1] / 2)
+    return values.unflatten(1, (-1, group)), _scale(strong[:, :1], noise, reals.shape[1] / 2)
 
 
 def shrunk(reals: Tensor, heatmap: Tensor) -> Tensor:

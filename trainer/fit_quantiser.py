@@ -8,16 +8,35 @@ from torch import Tensor
 from mimolink.arrays import Floats
 from mimolink.csi.transnet.alignment import Aligner
 from mimolink.csi.transnet.quantiser import DEEPEST, Compander, Quantiser
+from trainer.layers import principal_components
 from trainer.transnet import TransNet
 
 SCALE_FACTORS = 2 ** np.arange(-1, 3, 1 / 3, dtype=np.float32)  # tried, over a value's deviation
 PROBES = 512
+RIDGE = 1e-4  # for values that the decoder ignores
+
+
+def decorrelate(network: TransNet, tokens: Tensor) -> None:
+    """Give the latent values the basis that quantises best. The decoded result stays the same.
+
+    In it the values are uncorrelated, and so are the errors that noise in each of them causes.
+    """
+    latents = _latents(network, tokens)
+    slopes = torch.cat([_slopes(network, part) for part in latents.split(PROBES)]).double()
+    costs = slopes.T @ slopes / len(slopes)
+    root = torch.linalg.cholesky(costs + RIDGE * costs.diag().mean() * torch.eye(len(costs)))
+    compress, expand = network.encoder.fully_connected, network.decoder.fully_connected
+    with torch.no_grad():
+        weighted = (latents - latents.mean(0)).double() @ root
+        basis = root @ principal_components(weighted)[1]
+        compress.weight[:] = basis.T @ compress.weight.double()
+        compress.bias[:] = basis.T @ compress.bias.double()
+        expand.weight[:] = expand.weight.double() @ basis.inverse().T
 
 
 def fit_quantiser(network: TransNet, tokens: Tensor) -> Quantiser:
     spec = network.spec
-    with torch.no_grad():
-        latents = torch.cat([network.encoder(part) for part in tokens.split(PROBES)])
+    latents = _latents(network, tokens)
     centres, scales, errors = _fit_companders(latents.numpy())
     weights, floors = _token_costs(network, latents[:PROBES], tokens[:PROBES])
     # A value's next bit can earn no more than its last, so that bits are handed out in order.
@@ -34,6 +53,22 @@ def fit_quantiser(network: TransNet, tokens: Tensor) -> Quantiser:
         spare = np.arange(spec.bits + 1) - sum(Aligner(spec).side_widths(beams))
         predicted[beams, spare > 0] = curve.take(spare[spare > 0], mode="clip")
     return Quantiser(centres, scales, predicted.argmin(0).astype(np.uint16), earners)
+
+
+@torch.no_grad()
+def _latents(network: TransNet, tokens: Tensor) -> Tensor:
+    return torch.cat([network.encoder(part) for part in tokens.split(PROBES)])
+
+
+def _probe(decoded: Tensor) -> Tensor:
+    """Each token along a random direction. Products of its gradients estimate the Jacobian's."""
+    directions = torch.randn_like(decoded)
+    return (decoded * directions).sum((0, 2))
+
+
+def _slopes(network: TransNet, latents: Tensor) -> Tensor:
+    latents = latents.clone().requires_grad_()
+    return torch.autograd.grad(_probe(network.decoder(latents)).sum(), latents)[0]
 
 
 def _fit_companders(latents: Floats) -> tuple[Floats, Floats, NDArray[np.float64]]:
@@ -54,11 +89,9 @@ def _token_costs(
     """If only the first tokens count: the error per unit of noise in each value, and with none."""
     latents = latents.clone().requires_grad_()
     decoded = network.decoder(latents)
-    # The squared gradient along a random direction estimates each column norm of the Jacobian.
-    probe = torch.randn(decoded.shape, generator=torch.Generator().manual_seed(0))
     weights = [
         torch.autograd.grad(projection, latents, retain_graph=True)[0].square().mean(0)
-        for projection in (decoded * probe).sum((0, 2))
+        for projection in _probe(decoded)
     ]
     errors = (decoded.detach() - tokens).double().square().sum(2).mean(0)
     energies = tokens.double().square().sum(2).mean(0)

@@ -1,4 +1,4 @@
-"""ViT-MIMO's training data: tiles, each with a channel draw, an SNR and noise of its own."""
+"""ViT-MIMO's training data: tiles, each with one of many channel draws, and noise of its own."""
 
 import numpy as np
 import torch
@@ -12,8 +12,10 @@ from trainer.vit_mimo import VitMimo
 
 CPU = torch.device("cpu")
 VALIDATION_BATCH = 250
-CHANNEL_DRAWS = 2**14  # planned once: planning a batch takes longer than a GPU takes to train on it
-RATE_SCALES = {"bypass": 0.25, "gains": 3, "radii": 3}
+# The draws are planned once: planning a batch takes longer than a GPU takes to train on it.
+MOST_DRAWS, MOST_ENTRIES = 2**14, 2**22
+# By the first of these that a parameter's name holds. "coder" leaves out the transformers' gains.
+RATE_SCALES = {"sorter": 0.1, "bypass": 0.25, "coder.gains": 3, "radii": 3, "prior": 4}
 
 
 class ImageTask:
@@ -45,17 +47,18 @@ class ImageTask:
         return [self._with_channels(tiles, rng) for tiles in parts]
 
     def rate_scale(self, parameter: str) -> float:
-        return RATE_SCALES.get(parameter.split(".")[1], 1)
+        return next((scale for part, scale in RATE_SCALES.items() if part in parameter), 1)
 
     def _draw_channels(self) -> tuple[Tensor, Tensor]:
         """Each draw's heatmap, and its equaliser times the noise's deviation."""
         settings, rng = self.network.settings, np.random.default_rng(0)
-        channel = complex_normal(rng, CHANNEL_DRAWS, settings.antennas, settings.antennas)
+        count = min(MOST_DRAWS, MOST_ENTRIES // settings.antennas**2)
+        channel = complex_normal(rng, count, settings.antennas, settings.antennas)
         low, high, usual = self.snrs
         snr_db = (
-            rng.uniform(low, high, CHANNEL_DRAWS)
+            rng.uniform(low, high, count)
             if usual is None
-            else rng.triangular(low, usual, high, CHANNEL_DRAWS)
+            else rng.triangular(low, usual, high, count)
         )
         streams = Streams.plan(channel, snr_db, settings.antennas, settings.svd)
         deviation = np.sqrt(noise_variance(snr_db, settings.antennas), dtype=np.float32)
@@ -65,7 +68,7 @@ class ImageTask:
     def _with_channels(self, tiles: Tensor, rng: np.random.Generator) -> tuple[Tensor, ...]:
         """Precoding and equalising leave only the equalised noise, so that is all we add."""
         settings, device = self.network.settings, tiles.device
-        draws = torch.from_numpy(rng.integers(CHANNEL_DRAWS, size=len(tiles)))
+        draws = torch.from_numpy(rng.integers(len(self._heatmaps), size=len(tiles)))
         noise = torch.randn(
             (len(tiles), settings.antennas, settings.uses),
             generator=torch.Generator(device).manual_seed(int(rng.integers(2**63))),

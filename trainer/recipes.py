@@ -96,7 +96,6 @@ class CsiRecipe(Recipe, TransNetSettings):
     beams: int | None = Field(default=None, ge=0, description="Tokens; 0 leaves CSI unaligned.")
     shifted: bool = Field(default=True, description="Align each beam in delay.")
     phase_bits: int = Field(default=7, description="For each beam's phase.")
-    rate: float = Field(default=6e-3, gt=0, description="The peak learning rate.")
 
 
 class ImageRecipe(Recipe, VitMimoSettings):

@@ -37,13 +37,8 @@ def open_parent(recipe: Recipe, kind: str) -> ModelFolder | None:
     return parent
 
 
-def load_weights(
-    network: nn.Module, parent: ModelFolder, kept: tuple[str, ...] = (), cut: tuple[str, ...] = ()
-) -> None:
-    """Copy the parent's weights, but for those named in `kept`, and new ones that start at zero.
-
-    Those named in `cut` may be new, or of another size: they are cut, or padded with zeros.
-    """
+def load_weights(network: nn.Module, parent: ModelFolder, kept: tuple[str, ...] = ()) -> None:
+    """Copy the parent's weights, but for those named in `kept`."""
     files, state = parent.read(), network.state_dict()
     weights = {
         f"{side}.{name}": weight
@@ -51,16 +46,14 @@ def load_weights(
         for name, weight in stored_weights(files[file]).items()
     }
     for name, own in state.items():
-        theirs, free = weights.get(name), any(part in name for part in cut)
-        if any(part in name for part in kept) or (theirs is None and (free or not own.any())):
+        if any(part in name for part in kept):
             continue
-        if theirs is None or not (free or theirs.shape == own.shape):
+        if name not in weights or weights[name].shape != own.shape:
             raise InvalidInputError(
-                f"{parent.manifest.name} has other sizes than these settings, at {name}. "
+                f"{parent.manifest.name} has other layers than these settings, at {name}. "
                 "Leave them out, or leave out --start-from."
             )
-        shared = tuple(map(slice, map(min, own.shape, theirs.shape)))
-        own.zero_()[shared] = theirs[shared]
+        own.copy_(weights[name])
 
 
 def train(

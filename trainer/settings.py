@@ -10,6 +10,7 @@ from mimolink.models.manifest import TILE, Record
 from mimolink.ratio import parse_ratio
 
 TRANSNET_WIDTH = 64
+GROUP = 16
 
 Ratio = Annotated[Fraction, BeforeValidator(parse_ratio)]
 
@@ -21,7 +22,7 @@ class Schedule(Record):
     minutes: float | None = Field(default=None, gt=0, description="End after this much training.")
     batch: int = Field(default=128, gt=0, description="Samples in a step, over all processes.")
     optimiser: Literal["muon", "adam"] = Field(default="muon", description="For the layers.")
-    rate: float = Field(default=3e-3, gt=0, description="The peak learning rate.")
+    rate: float = Field(default=6e-3, gt=0, description="The peak learning rate.")
     decay: Literal["cosine", "constant"] = Field(default="cosine", description="Of the rate.")
     warm_up: float = Field(default=0.02, gt=0, lt=1, description="Its share of the run.")
     seed: int = Field(default=0, ge=0, lt=2**63, description="Of the weights and the batches.")
@@ -68,11 +69,12 @@ class VitMimoSettings(Record):
     ratio: Ratio = Field(default=Fraction(1, 12), description="Channel uses over pixel values.")
     antennas: int = Field(default=2, gt=0, description="At each end.")
     svd: bool = Field(default=True, description="Precode by the channel's SVD.")
-    patch: int = Field(default=8, gt=0, description="The side of a token's patch, in pixels.")
-    width: int = Field(default=192, gt=0, description="Of a token.")
-    heads: int = Field(default=4, gt=0, description="Of each attention layer.")
-    hidden: int = Field(default=512, gt=0, description="The feed-forward width.")
+    patch: int = Field(default=4, gt=0, description="The side of a token's patch, in pixels.")
+    width: int = Field(default=96, gt=0, description="Of a token.")
+    heads: int = Field(default=3, gt=0, description="Of each attention layer.")
+    hidden: int = Field(default=256, gt=0, description="The feed-forward width.")
     layers: int = Field(default=3, gt=0, description="On each side.")
+    local: bool = Field(default=True, description="Start attention on nearby patches.")
     bypass: bool = Field(default=True, description="Add the transformer to a linear code.")
     lapped: bool = Field(default=True, description="Let that code reach neighbouring patches.")
     carrier_share: float = Field(
@@ -94,22 +96,40 @@ class VitMimoSettings(Record):
         return 3 * self.patch**2
 
     @property
+    def reals(self) -> int:
+        """Sent for one tile."""
+        return 2 * self.antennas * self.uses
+
+    @property
     def symbol_values(self) -> int:
-        """The network's values for one patch: one for each real sent, less one for each carrier."""
-        return 2 * self.antennas * self.uses // self.tokens - self.carriers
+        """The network's values for one patch."""
+        return self.reals // self.tokens
+
+    @property
+    def group(self) -> int:
+        """Consecutive values that share a gain, or a radius if they are on carriers."""
+        return min(GROUP, self.tokens)
+
+    @property
+    def groups(self) -> int:
+        return self.reals // self.group
 
     @property
     def carriers(self) -> int:
-        """For one patch."""
-        return round(self.carrier_share * 2 * self.uses / self.tokens)
+        """In groups."""
+        return round(self.carrier_share * self.groups / self.antennas)
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        if TILE % self.patch or self.width % self.heads:
-            raise ValueError(f"the patch must divide {TILE}, and the heads must divide the width")
+        if TILE % self.patch:
+            raise ValueError(f"the patch must divide {TILE}")
+        if self.width % self.heads:
+            raise ValueError(
+                f"{self.heads} heads do not divide a width of {self.width}. Give --heads"
+            )
         step = Fraction(self.tokens, 2 * 3 * TILE**2)
         if self.ratio % step or self.ratio * 3 * TILE**2 % 1:
             raise ValueError(f"with this patch, the ratio must be a multiple of {step}")
-        if self.carriers and 3 * (self.carriers * self.tokens + 1) + self.tokens > 2 * self.uses:
+        if self.carriers and 3 * (self.carriers * self.group + 1) + self.group > 2 * self.uses:
             raise ValueError("the carriers do not fit in one stream. Lower --carrier-share")
         return self

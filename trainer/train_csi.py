@@ -22,7 +22,7 @@ from mimolink.models.runtime import Runtime
 from mimolink.progress import stderr
 from trainer.csi_data import CsiData, open_channels
 from trainer.export import export, round_weights
-from trainer.fit_quantiser import fit_quantiser
+from trainer.fit_quantiser import decorrelate, fit_quantiser
 from trainer.hardware import open_hardware
 from trainer.recipes import CsiRecipe
 from trainer.runs import load_weights, open_parent, train
@@ -138,6 +138,8 @@ def _first_network(network: TransNet, data: CsiData, parent: ModelFolder | None)
 
 
 def _export(network: TransNet, tokens: Tensor) -> Files:
+    torch.manual_seed(0)  # for the probes
+    decorrelate(network, tokens)
     round_weights(network)
 
     def some_tokens(count: int) -> dict[str, Tensor]:

@@ -72,12 +72,11 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
 
 
 def start_from(parent: ModelFolder, network: VitMimo) -> None:
-    """Another ratio needs a new code. Other carriers leave most of it as it was."""
-    own, theirs = network.settings, _settings_of(parent)
-    if (own.antennas, own.uses) != (theirs.antennas, theirs.uses):
-        load_weights(network, parent, kept=SYMBOL_LAYERS)
-    else:
-        load_weights(network, parent, cut=SYMBOL_LAYERS)
+    """Another ratio, or other carriers, need a new linear code."""
+    own, theirs = (
+        (s.antennas, s.uses, s.carriers) for s in (network.settings, _settings_of(parent))
+    )
+    load_weights(network, parent, kept=() if own == theirs else SYMBOL_LAYERS)
 
 
 def _settings_of(model: ModelFolder) -> VitMimoSettings:

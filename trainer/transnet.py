@@ -8,7 +8,14 @@ from torch import Tensor, nn
 
 from mimolink.csi.transnet.alignment import NORM
 from mimolink.models.manifest import CsiSpec
-from trainer.layers import TINY, Attention, FeedForward, in_float32, start_at_zero
+from trainer.layers import (
+    TINY,
+    Attention,
+    FeedForward,
+    in_float32,
+    principal_components,
+    start_at_zero,
+)
 from trainer.settings import TRANSNET_WIDTH, TransNetSettings
 
 LAYERS = 2
@@ -133,8 +140,7 @@ class TransNet(nn.Module):
         """Make the fully connected layers the principal components of these samples."""
         values = tokens.flatten(1).double()
         mean = values.mean(0)
-        components = torch.linalg.eigh((values - mean).T @ (values - mean)).eigenvectors.flip(1)
-        components = components[:, : self.spec.latent_values]
+        components = principal_components(values - mean)[1][:, : self.spec.latent_values]
         count = components.shape[1]
         compress, expand = self.encoder.fully_connected, self.decoder.fully_connected
         start_at_zero(compress)

@@ -4,25 +4,23 @@ Tiles are (batch, 32, 32, 3) in [0, 1]. Symbols are (batch, streams, uses, 2), r
 The heatmap is (batch, streams): the noise variance of each real value once equalised.
 """
 
-from typing import cast
-
 import torch
 from torch import Tensor, nn
 
 from mimolink.image.streams import QUIETEST
 from mimolink.models.manifest import TILE
 from trainer.carriers import demodulate, modulate, shrunk
-from trainer.layers import TINY, FeedForward, Layer, in_float32, start_at_zero
+from trainer.layers import TINY, FeedForward, Layer, in_float32, principal_components, start_at_zero
+from trainer.linear_code import CARRIER_RADIUS, LinearCode, start_as_pca
 from trainer.settings import VitMimoSettings
 
 PIXEL_SPREAD = 0.25  # about the deviation of a photograph's values
-CARRIER_RADIUS = 1.6  # at the start, over the size of the values
-CARRIED_GAIN = 0.65
 BRANCH_SCALE = 0.3  # of the transformer's output, beside the linear bypass
-# The layers whose sizes follow from the ratio and the antennas.
+LARGEST_GATE = 4  # as a natural logarithm
+# The layers that belong to one linear code: they read it, scale it or correct it.
 SYMBOL_LAYERS = (
     "bypass", "gains", "radii", "gate", "noise_bias.input", "siamese.shared.0",
-    "decoder.embed", "encoder.transformer.output",
+    "decoder.embed", "transformer.output",
 )  # fmt: skip
 
 
@@ -56,28 +54,39 @@ class Gains(FeedForward):
         return in_float32(super().forward, values).exp()
 
 
+def nearness(grid: int, heads: int) -> Tensor:
+    """Attention scores, (heads, tokens, tokens), that fall with distance, by head ever slower."""
+    places = torch.cartesian_prod(torch.arange(grid), torch.arange(grid)).float()
+    return -2 * 0.5 ** torch.arange(heads)[:, None, None] * torch.cdist(places, places)
+
+
 class Transformer(nn.Module):
     """Embedded tokens to a positive gate for each symbol value, and to `outputs` corrections."""
 
     def __init__(self, settings: VitMimoSettings, levels: int, outputs: int) -> None:
         super().__init__()
-        width = settings.width
+        width, heads = settings.width, settings.heads
+        prior = nearness(TILE // settings.patch, heads) if settings.local else None
         self.position = nn.Parameter(0.1 * torch.randn(settings.tokens, width))
         self.noise_bias = FeedForward(levels, 64, width)
         self.layers = nn.Sequential(
-            *(Layer(width, settings.heads, settings.hidden) for _ in range(settings.layers))
+            *(Layer(width, heads, settings.hidden, prior) for _ in range(settings.layers))
         )
-        self.norm = nn.LayerNorm(width)
         self.gate, self.output = nn.Linear(width, settings.symbol_values), nn.Linear(width, outputs)
         self.gate.requires_grad_(settings.bypass)
-        if settings.bypass:
+        self.corrects = settings.bypass
+        if self.corrects:  # a norm would hide how large a correction each patch needs
+            self.gains = Gains(levels, width)
             start_at_zero(self.gate)
             start_at_zero(self.output)
+        else:
+            self.norm = nn.LayerNorm(width)
 
     def forward(self, tokens: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
-        tokens = self.norm(self.layers(tokens + self.position + self.noise_bias(level)))
-        gate, output = self.gate(tokens).float(), self.output(tokens).float()
-        return (BRANCH_SCALE * gate).exp(), BRANCH_SCALE * output
+        tokens = self.layers(tokens + self.position + self.noise_bias(level))
+        tokens = tokens * self.gains(level) if self.corrects else self.norm(tokens)
+        gate, output = (BRANCH_SCALE * layer(tokens).float() for layer in (self.gate, self.output))
+        return gate.clamp(-LARGEST_GATE, LARGEST_GATE).exp(), output
 
 
 class Siamese(nn.Module):
@@ -94,64 +103,40 @@ class Siamese(nn.Module):
         return self.join(torch.cat([self.shared(values), self.shared(-values)], dim=-1))
 
 
-class Mixer(nn.Module):
-    """Mixes each value linearly across the patches, whose low frequencies have much in common."""
-
-    def __init__(self, settings: VitMimoSettings) -> None:
-        super().__init__()
-        self.matrices = nn.Parameter(
-            torch.eye(settings.tokens).repeat(settings.symbol_values, 1, 1)
-        )
-
-    def forward(self, values: Tensor) -> Tensor:
-        by_value = values.permute(2, 0, 1)  # (values, batch, tokens)
-        return in_float32(lambda rows: rows @ self.matrices, by_value).permute(1, 2, 0)
-
-
-class Lapped(nn.Linear):
-    """A linear map of each patch that also reaches its eight neighbours, as a lapped transform."""
-
-    def __init__(self, inputs: int, outputs: int, settings: VitMimoSettings) -> None:
-        super().__init__(inputs, outputs)
-        self.grid, self.neighbours = TILE // settings.patch, None
-        if settings.lapped:
-            self.neighbours = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-            nn.init.zeros_(self.neighbours.weight)
-
-    def forward(self, values: Tensor) -> Tensor:
-        own = in_float32(super().forward, values)
-        if self.neighbours is None:
-            return own
-        around = self.neighbours(values.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2))
-        return own + BRANCH_SCALE * around.permute(0, 2, 3, 1).flatten(1, 2)
-
-
 class Encoder(nn.Module):
     """A linear code of the tile, which the transformer scales value by value, and adds to."""
 
     def __init__(self, settings: VitMimoSettings) -> None:
         super().__init__()
         self.settings, values = settings, settings.symbol_values
+        self.whitener = nn.Buffer(torch.eye(settings.pixel_values))
         self.embed = nn.Linear(settings.pixel_values, settings.width)
         self.transformer = Transformer(settings, settings.antennas, values)
         if settings.bypass:
-            self.bypass = nn.Sequential(
-                Lapped(settings.pixel_values, values, settings), Mixer(settings)
-            )
-            self.gains = Gains(settings.antennas, values)
+            self.bypass = LinearCode(settings.pixel_values, values, settings)
+            self.gains = Gains(settings.antennas, settings.groups)
         if settings.carriers:
             self.radii = Gains(settings.antennas, settings.carriers)
 
     def forward(self, tiles: Tensor, heatmap: Tensor) -> Tensor:
-        patches, level = to_patches(tiles, self.settings.patch), noise_level(heatmap)
-        gate, values = self.transformer(self.embed(patches), level)  # (batch, tokens, values)
-        if self.settings.bypass:
-            values = (self.bypass(patches) * gate + values) * self.gains(level)
-        if self.settings.carriers:
-            reals = modulate(values.mT, CARRIER_RADIUS * self.radii(level).mT, heatmap[:, :1])
+        settings, level = self.settings, noise_level(heatmap)
+        values = self._values(to_patches(tiles, settings.patch), level)
+        if settings.carriers:
+            radii = CARRIER_RADIUS * self.radii(level).mT
+            reals = modulate(values[:, : -settings.carriers], radii, heatmap[:, :1])
         else:
-            reals = values.mT * (2 * values.square().mean((1, 2), keepdim=True) + TINY).rsqrt()
-        return reals.reshape(-1, self.settings.antennas, self.settings.uses, 2)
+            reals = values * (2 * values.square().mean((1, 2), keepdim=True) + TINY).rsqrt()
+        return reals.reshape(-1, settings.antennas, settings.uses, 2)
+
+    def _values(self, patches: Tensor, level: Tensor) -> Tensor:
+        """(batch, groups, group), strongest first."""
+        whitened = in_float32(lambda patches: patches @ self.whitener, patches)
+        gate, values = self.transformer(self.embed(whitened), level)  # (batch, tokens, values)
+        shape = (-1, self.settings.groups, self.settings.group)
+        if not self.settings.bypass:
+            return values.mT.reshape(shape)
+        values = self.bypass.mixer(self.bypass.lapped(patches)) * gate + values
+        return self.bypass.sorter(values.mT.flatten(1)).reshape(shape) * self.gains(level).mT
 
 
 class Decoder(nn.Module):
@@ -165,27 +150,31 @@ class Decoder(nn.Module):
         self.embed = nn.Linear(values, settings.width)
         self.transformer = Transformer(settings, levels, settings.pixel_values)
         if settings.bypass:
-            self.gains = Gains(levels, values)
-            self.bypass = nn.Sequential(
-                Mixer(settings), Lapped(values, settings.pixel_values, settings)
-            )
+            self.gains = Gains(levels, settings.groups)
+            self.bypass = LinearCode(values, settings.pixel_values, settings)
 
     def forward(self, symbols: Tensor, heatmap: Tensor) -> Tensor:
         settings, reals, level = self.settings, symbols.flatten(1), noise_level(heatmap)
         if not settings.carriers:
-            values = shrunk(reals, heatmap).unflatten(1, (-1, settings.tokens))
-            return to_tiles(self._patches(values.mT, level), settings.patch)
-        values, scale = demodulate(reals, heatmap, settings.carriers, settings.tokens)
+            values = shrunk(reals, heatmap).unflatten(1, (settings.groups, settings.group))
+            return to_tiles(self._patches(values, level), settings.patch)
+        values, scale = demodulate(reals, heatmap, settings.carriers, settings.group)
+        unsent = torch.zeros_like(values[:, : settings.carriers])  # the carriers took their place
+        values = torch.cat([values, unsent], dim=1)
         level = torch.cat([level, scale[:, None].log()], dim=-1)
-        return to_tiles(self._patches(values.mT, level) * scale[:, None], settings.patch)
+        return to_tiles(self._patches(values, level) * scale[:, None], settings.patch)
 
     def _patches(self, values: Tensor, level: Tensor) -> Tensor:
-        if self.settings.bypass:
-            values = values * self.gains(level)
-        with_noise = torch.cat([values, level.expand(-1, self.settings.tokens, -1)], dim=-1)
+        settings = self.settings
+        if settings.bypass:
+            values = self.bypass.sorter((values * self.gains(level).mT).flatten(1))
+        values = values.reshape(-1, settings.symbol_values, settings.tokens).mT
+        with_noise = torch.cat([values, level.expand(-1, settings.tokens, -1)], dim=-1)
         embedded = self.embed(values) + BRANCH_SCALE * self.siamese(with_noise)
         gate, patches = self.transformer(embedded, level)
-        return patches + self.bypass(values * gate) if self.settings.bypass else patches
+        if not settings.bypass:
+            return patches
+        return patches + self.bypass.lapped(self.bypass.mixer(values * gate))
 
 
 class VitMimo(nn.Module):
@@ -202,28 +191,9 @@ class VitMimo(nn.Module):
 
     @torch.no_grad()
     def start_as_pca(self, tiles: Tensor) -> None:
-        """Make the bypasses the best linear code of a tile, with strong components first."""
         patches = to_patches(tiles, self.settings.patch)
-        count = min(self.settings.symbol_values, self.settings.pixel_values)
-        covariance = patches.flatten(0, 1).T @ patches.flatten(0, 1)
-        components = torch.linalg.eigh(covariance).eigenvectors.flip(1)[:, :count]
-        values = (patches @ components).permute(2, 0, 1)  # (components, tiles, tokens)
-        variances, modes = torch.linalg.eigh(values.mT @ values / len(tiles))
-        variances, carried = variances.clamp(min=1e-4), self.settings.carriers
-        # The power allocations of least error, without a carrier and with one.
-        gains = variances**-0.25
-        gains[:carried] = CARRIED_GAIN * variances[:carried] ** (-1 / 3)
-        with_radii = 1 + (CARRIER_RADIUS**2 - 1) * carried / count
-        gains /= (2 * with_radii * (gains**2 * variances).mean()).sqrt()
-        spread = gains.log().mean(1, keepdim=True).exp()  # kept out of the mixers
-
-        analysis, synthesis = cast(
-            tuple[nn.Linear, ...], (self.encoder.bypass[0], self.decoder.bypass[1])
-        )
-        mixer, unmixer = cast(tuple[Mixer, ...], (self.encoder.bypass[1], self.decoder.bypass[0]))
-        start_at_zero(analysis)
-        start_at_zero(synthesis)
-        analysis.weight[:count] = components.T * spread
-        synthesis.weight[:, :count] = components / spread.T
-        mixer.matrices[:count] = modes * (gains / spread)[:, None] @ modes.mT
-        unmixer.matrices[:count] = modes * (spread / gains)[:, None] @ modes.mT
+        start_as_pca(self.encoder.bypass, self.decoder.bypass, patches, self.settings)
+        # Partly whitened, so that a patch's mean does not drown its detail.
+        variances, components = principal_components(patches.flatten(0, 1))
+        gains = (variances + 1e-3) ** -0.3
+        self.encoder.whitener[:] = components * gains / (gains**2 * variances).mean().sqrt()

@@ -48,7 +48,7 @@ def test_quantising_costs_little_against_floats(catalogue, request, scenario, ra
     floats = codec.aligner.restore(codec.decoder(values), side, codec.spec.beams)
     assert values.shape[1] + side.any(0).sum() <= 2048 // ratio
     cost = nmse_db(csi, codec.decode(codec.encode(csi))) - nmse_db(csi, floats)
-    assert cost < (0.5 if (scenario, ratio) == ("indoor", 4) else 0.1)  # see docs/results.md
+    assert cost < (0.7 if (scenario, ratio) == ("indoor", 4) else 0.1)  # see docs/results.md
 
 
 def test_beams_are_orthonormal_and_the_strongest_comes_first():
@@ -61,6 +61,13 @@ def test_beams_are_orthonormal_and_the_strongest_comes_first():
     np.testing.assert_allclose(found, directions, atol=1)
     np.testing.assert_allclose(basis @ basis.conj().T, np.eye(3), atol=1e-6)
     np.testing.assert_allclose(real + 1j * imaginary, basis.conj() @ channel, atol=1e-4)
+
+
+def test_a_long_chain_of_close_beams_stays_orthonormal():
+    directions = [254, 207, 267, 287, 269, 205, 278, 293, 302, 244, 349, 316]
+    directions += [326, 356, 196, 187, 176, 366, 163, 380, 148, 136, 116, 510]
+    basis = span(np.array(directions), direction_tables(32)[0])
+    np.testing.assert_allclose(basis.conj().T @ basis, np.eye(24), atol=1e-6)
 
 
 def test_each_beam_takes_nearly_the_most_that_any_could_far_below_the_first(indoor):

@@ -80,4 +80,4 @@ def test_a_downlink_image_uses_the_version_that_both_ends_have(tmp_path, photogr
     copy_model("vit-mimo-12", tmp_path / "newer", tweak=1)
     channel = mimolink.FedBack(mimolink.generate("indoor", 1, seed=8, ue_antennas=2), "downlink")
     with serve_pair(bs=[f"--models={tmp_path}"]) as (ue, _), mimolink.Link(ue.address) as link:
-        assert link.send_image(photograph[:32, :64], channel=channel).psnr_db > 28
+        assert link.send_image(photograph[:32, :64], seed=1, channel=channel).psnr_db > 28

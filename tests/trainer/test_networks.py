@@ -1,18 +1,27 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
 from mimolink.errors import MimolinkError
+from mimolink.image.tiling import to_tiles
 from mimolink.models.folder import SHIPPED, ModelFolder
 from mimolink.models.manifest import CsiSpec
 from trainer.export import export, round_weights, stored_weights
+from trainer.fit_quantiser import decorrelate
+from trainer.image_task import ImageTask
 from trainer.layers import Attention
 from trainer.muon import Muon
 from trainer.recipes import CsiRecipe, ImageRecipe
-from trainer.settings import Schedule, TransNetSettings, VitMimoSettings
+from trainer.settings import Schedule, Snrs, TransNetSettings, VitMimoSettings
 from trainer.transnet import TransNet
-from trainer.vit_mimo import VitMimo
+from trainer.vit_mimo import VitMimo, nearness
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.mark.parametrize(
@@ -39,14 +48,16 @@ def test_the_papers_vit_mimo_has_about_13_million_weights_and_learns_in_all():
     assert all(weight.grad is not None for weight in network.parameters() if weight.requires_grad)
 
 
-@pytest.mark.parametrize("masked", [False, True])
-def test_attention_is_torchs_own(masked):
-    attention, tokens = Attention(16, 4, masked), torch.randn(3, 5, 16)
+@pytest.mark.parametrize(
+    ("masked", "prior"), [(False, None), (True, None), (False, nearness(2, 4))]
+)
+def test_attention_is_torchs_own(masked, prior):
+    attention, tokens = Attention(16, 4, masked, prior=prior), torch.randn(3, 4, 16)
     heads = (
-        layer(tokens).view(3, 5, 4, 4).transpose(1, 2)
+        layer(tokens).view(3, 4, 4, 4).transpose(1, 2)
         for layer in (attention.query, attention.key, attention.value)
     )
-    mixed = torch.nn.functional.scaled_dot_product_attention(*heads, is_causal=masked)
+    mixed = torch.nn.functional.scaled_dot_product_attention(*heads, prior, is_causal=masked)
     torch.testing.assert_close(
         attention(tokens), attention.output(mixed.transpose(1, 2).flatten(2))
     )
@@ -78,15 +89,48 @@ def test_export_keeps_the_weights_and_refuses_a_graph_that_differs():
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0), (torch.float32, 0.05)])
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
 def test_muon_steps_as_torchs_own(shape, dtype, tolerance):
-    torch.manual_seed(0)
-    start = torch.randn(shape)
-    ours, theirs = start.clone(), start.clone()
+    start = torch.randn(2, *shape)
+    ours, theirs = list(start.clone()), list(start.clone())
     optimisers = [
-        Muon([{"params": [ours], "lr": 0.01}], dtype),
-        torch.optim.Muon([theirs], 0.01, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        Muon([{"params": ours, "lr": 0.01}], dtype),
+        torch.optim.Muon(theirs, 0.01, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
     ]
     for _ in range(3):
-        ours.grad = theirs.grad = torch.randn(shape)
+        for own, their, size in zip(ours, theirs, (1, 100), strict=True):
+            own.grad = their.grad = size * torch.randn(shape)
         for optimiser in optimisers:
             optimiser.step()
+    ours, theirs = torch.stack(ours), torch.stack(theirs)
     assert (ours - theirs).norm() <= tolerance * (start - theirs).norm()
+
+
+def test_decorrelating_changes_the_latent_values_and_not_the_result():
+    network = TransNet(CsiSpec(antennas=4, taps=4, values=9, beams=0), TransNetSettings())
+    tokens = torch.randn(2000, 4, 8) * torch.rand(4, 8)
+    before = network.decoder(network.encoder(tokens))
+    decorrelate(network, tokens)
+    latents = network.encoder(tokens)
+    torch.testing.assert_close(network.decoder(latents), before, atol=1e-4, rtol=0)
+    torch.testing.assert_close(latents.T.corrcoef(), torch.eye(8), atol=1e-4, rtol=0)
+    columns = network.decoder.fully_connected.weight  # all of a decoder that has not been trained
+    torch.testing.assert_close(columns.T @ columns, torch.eye(8), atol=0.1, rtol=0)
+
+
+def test_a_full_linear_code_starts_as_its_own_inverse(photograph):
+    settings = VitMimoSettings(ratio="1/4", carrier_share=0)  # as many reals as pixel values
+    tiles = torch.tensor(to_tiles(photograph)) / 255
+    (network := VitMimo(settings)).start_as_pca(tiles)
+    quiet = torch.full((len(tiles), 2), 1e-6)
+    decoded = network.decoder(network.encoder(tiles, quiet), quiet)
+    alike = torch.cosine_similarity(decoded.flatten(1) - 0.5, tiles.flatten(1) - 0.5)
+    assert alike.min() > 0.9999  # but for each tile's scale, which only a carrier sends
+
+
+@pytest.mark.parametrize("svd", [True, False])
+def test_training_noise_has_the_variance_of_its_heatmap(svd):
+    tiles = np.zeros((200, 32, 32, 3), np.uint8)
+    task = ImageTask(VitMimo(VitMimoSettings(svd=svd)), tiles, tiles, Snrs(0, 10))
+    _, heatmap, noise = task.batch(np.arange(200), np.random.default_rng(0))
+    shares = noise.square().mean((2, 3)) / heatmap
+    assert shares.mean() == pytest.approx(1, abs=0.02)
+    assert (shares - 1).abs().max() < 0.3

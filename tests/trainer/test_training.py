@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from unittest.mock import Mock
 
 import numpy as np
@@ -83,7 +84,7 @@ def test_tiny_models_are_trained_exported_and_served_at_their_accuracy(tmp_path,
     assert (manifest["training"]["samples"], manifest["training"]["steps"]) == (900, 84)
 
     np.save(tmp_path / "tiles.npy", tiles := to_tiles(photograph))
-    sizes = {"width": 16, "hidden": 16, "layers": 1, "antennas": 3, "svd": False, "ratio": "1/48"}
+    sizes = {"width": 18, "hidden": 16, "layers": 1, "antennas": 3, "svd": False, "ratio": "1/48"}
     image = train_image(
         ImageRecipe(
             data=tmp_path / "tiles.npy",
@@ -134,6 +135,15 @@ def test_minutes_bound_a_run(tmp_path, data, train_only):
     assert 0.6 <= train_only(data=data, minutes=0.01, out=tmp_path / "a").curve[-1].seconds < 5
 
 
+def test_compiling_takes_none_of_those_minutes(tmp_path, data, train_only, monkeypatch):
+    def slow_to_compile(network):
+        waits = iter([1])
+        return lambda *batch: time.sleep(next(waits, 0)) or network(*batch)
+
+    monkeypatch.setattr(torch, "compile", slow_to_compile)
+    assert train_only(data=data, minutes=0.01, compile=True, out=tmp_path / "a").step > 1
+
+
 def test_divergence_stops_with_the_last_good_checkpoint(tmp_path, data, train_only):
     with pytest.raises(DivergedError, match="lower --rate"):
         train_only(data=data, rate=1e4, out=tmp_path / "a")
@@ -147,7 +157,7 @@ def test_fine_tuning_starts_at_the_parents_accuracy(tmp_path, train_only):
     settings = {"scenario": "indoor", "samples": 2000, "epochs": 0.1}
     tuned = train_only(**settings, start_from="transnet-indoor-64", out=tmp_path / "a")
     fresh = train_only(**settings, preset="transnet-indoor-64", out=tmp_path / "b")
-    assert tuned.curve[0].validation_db == pytest.approx(-15.4, abs=0.7)
+    assert tuned.curve[0].validation_db == pytest.approx(-16.1, abs=0.7)
     assert tuned.curve[0].validation_db < fresh.curve[0].validation_db - 0.7
 
 
@@ -174,13 +184,19 @@ def test_a_run_that_gains_nothing_says_so(tmp_path, data, train_only, capsys):
     assert "keeps its starting weights" in capsys.readouterr().err
 
 
-def test_with_fewer_carriers_it_keeps_the_values_that_it_shares():
-    networks = [VitMimo(VitMimoSettings(carrier_share=share)) for share in (0.06, 0)]
-    for network in networks:
-        start_from(ModelFolder.open(SHIPPED / "vit-mimo-12"), network)
-    parents, own = (network.encoder.bypass[0].weight for network in networks)
-    assert (len(parents), len(own)) == (62, 64)
-    assert own[:62].equal(parents) and not own[62:].any()
+@pytest.mark.parametrize("change", [{"carrier_share": 0}, {"ratio": "1/8"}])
+def test_another_code_keeps_the_parents_layers_and_starts_as_its_own_pca(photograph, change):
+    tiles, parent = to_tiles(photograph)[::4], ModelFolder.open(SHIPPED / "vit-mimo-12")
+    same, other = VitMimo(VitMimoSettings()), VitMimo(VitMimoSettings(**change))
+    other.start_as_pca(torch.tensor(tiles) / 255)
+    (batch,) = ImageTask(other, tiles, tiles, Snrs(10, 10)).validation_batches()
+    alone = other(*batch).item()
+    for network in (same, other):
+        start_from(parent, network)
+    assert other(*batch).item() == pytest.approx(alone, abs=0.01)
+    torch.testing.assert_close(
+        *(network.decoder.transformer.layers.state_dict() for network in (same, other))
+    )
 
 
 def test_the_papers_configuration_learns(tmp_path, data, train_only):

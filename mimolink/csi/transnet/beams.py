@@ -77,14 +77,15 @@ def _extend(basis: Vectors, count: int, steering: Vectors) -> None:
     antennas = len(steering)
     for antenna in range(antennas):
         basis[count, antenna] = steering[antenna]
-    energy = 1.0
     for earlier in range(count):
         overlap = 0j
         for antenna in range(antennas):
             overlap += basis[earlier, antenna].conjugate() * basis[count, antenna]
         for antenna in range(antennas):
             basis[count, antenna] -= overlap * basis[earlier, antenna]
-        energy -= overlap.real**2 + overlap.imag**2
+    energy = 0.0  # summed afresh: one less the overlaps would amplify rounding, beam after beam
+    for part in basis[count]:
+        energy += part.real**2 + part.imag**2
     scale = max(energy, 1e-6) ** -0.5
     for antenna in range(antennas):
         basis[count, antenna] *= scale

@@ -1,2 +1,2 @@
-MIMOCWc["transnet-indoor-16","2bfc39b5b6630598",1,1024,null,"angle-delay",[32,32],"","sample,angle,delay"]†wœ°Òl‡Ã8Ësá¯ï)j‡‡ËDtmqðˆÊìÅ\—NgR?º*Ï\ž<3ƒ£™†9Ppô6dåßÖ”¿!ŽxZÜSK!Á‘ÍrQeé¾¥¢9ÚR.")•…}ÂùQ’¥íòV2}T3ûèxèq/ïUTR¡ÒuIñäSÉ_P«Ü
-ØP
+MIMOCWc["transnet-indoor-16","4402e2f47cb258b5",1,1024,null,"angle-delay",[32,32],"","sample,angle,delay"]†wœ°Òl‡Ã8Ësá¯ï)j‡‡ËDtmqðˆÊìÅpïÉØ©¾²Bm¸Ì	ÞÏ7kBà$83-Žäk¸¸zL•ŽÎ
+‚IÊeÙÍöiÞ=’I©ÆFJ%âÈíèõñ¥¶z…ªn6bBZQÂÍqè†â·~èÂdI1á½¡Ÿz¶

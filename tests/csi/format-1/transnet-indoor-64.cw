@@ -1,1 +1,1 @@
-MIMOCWb["transnet-indoor-64","7222a342eaf9c4bc",1,256,null,"angle-delay",[32,32],"","sample,angle,delay"]†wœ¡¤Úæ[ şå-@b¢Ğ¨q^üæ°‘'È)*»G‹Ì
+MIMOCWb["transnet-indoor-64","2c139dfa505a3e51",1,256,null,"angle-delay",[32,32],"","sample,angle,delay"]†gœ¡¤Úæ¯îUº-@bŸ6:Û­‹œš%uñÁW†™,™è

@@ -1,1 +1,1 @@
-MIMOCWd["transnet-outdoor-16","ba2d64b9b143ebc7",1,1024,null,"angle-delay",[32,32],"","sample,angle,delay"]†7àIx ¤=o¬Ç¤é?µTy=:ÑTÁœW‹=òÓ9WrÅÉÒMŸuÖÚ›¤M·mçöø±…Oš Õ˜¨"zzPÃ”^ÛóŞ™‹`¢âÙ/0ìîéàí´ÎÑŒ°ö±x¶†Ö%#–"¤î®ÔHïdÜÎcç"¥d!N¨mò~0Y
+MIMOCWd["transnet-outdoor-16","a209a10d1d6f4540",1,1024,null,"angle-delay",[32,32],"","sample,angle,delay"]†7àIyX”¦=p,Ç¬É?5T˜½:ÓTaœ¨4ùöØ?—•rdß«nFLrÚÉ.aÍ{æNÏÂÕÀPO6ì5Öw|—kLFŸR›9±špt•w|‹‚g8—š}³ ›™|›ˆaˆrV‘`•TpµT¨¦›fjx‰Ÿ˜£]™…³Ÿ)Fö%+ö•¦1¹íü

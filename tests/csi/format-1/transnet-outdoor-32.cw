@@ -1,1 +1,1 @@
-MIMOCWc["transnet-outdoor-32","d542d5f0c4bb837e",1,512,null,"angle-delay",[32,32],"","sample,angle,delay"]†7àRñB’xë}lzQ'öÖÅ›Ğ6«fŞ¶|qÈXŒ³­ñp4êcàdæTÈZ¡\§’LZ0Ñøµ¥›G­»Qòe°0
+MIMOCWc["transnet-outdoor-32","7208ef23d9a36a19",1,512,null,"angle-delay",[32,32],"","sample,angle,delay"]†'àRó²Rxë}lx‘'öÕS’î.­ùÈŞ»^Ûì“Ò	|»¤dõ¾r§)”)ÙOÜõ4áÚŞĞ¯s°Og²2aVŒî§ç

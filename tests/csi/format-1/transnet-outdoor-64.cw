@@ -1,1 +1,1 @@
-MIMOCWc["transnet-outdoor-64","cc8ee5fba216f576",1,256,null,"angle-delay",[32,32],"","sample,angle,delay"]†7àRñB’xë}lP™Í>ÖTë“1Øªá¢õL±$(q
+MIMOCWc["transnet-outdoor-64","754545c5230752c2",1,256,null,"angle-delay",[32,32],"","sample,angle,delay"]†ØRñB’xë}l¥Êµ—&^ËJ‰p¹™¡l‚9"«·ßíÎQ²
