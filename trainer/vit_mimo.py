@@ -39,7 +39,7 @@ def to_tiles(patches: Tensor, patch: int) -> Tensor:
 def noise_level(heatmap: Tensor) -> Tensor:
     """The heatmap as a network input, (batch, 1, streams), held to the range seen in training."""
     together = 1 / (1 / heatmap).sum(1, keepdim=True)
-    heatmap = heatmap / (together / 4).clamp(min=1)  # one stream is often dead, but seldom all
+    heatmap = heatmap / (together / 2).clamp(min=1)  # one stream is often dead, but seldom all
     return (heatmap.clamp(QUIETEST, 1e2).log()[:, None] + 2) / 2
 
 

@@ -1,5 +1,6 @@
 """The report's section on images over a channel that the BS knows only from CSI feedback."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ from mimolink.report.figures import curves, line_plots, powers_of_two
 from mimolink.report.page import Row, Section
 
 CHANNELS = 24
-TILES = 16  # on each channel
+MOST_TILES = 16  # on each channel
 SUBCARRIER_STRIDE = 11
 SNR_DB = 10
 SEED = 4
@@ -29,9 +30,8 @@ def joint_section(tiles: Pixels, model: ImageModel, codecs: Sequence[Codec]) -> 
     drawn = generate("indoor", CHANNELS, SEED, ue_antennas=model.spec.antennas)
     layout = Layout(drawn.shape[1:])
     true = np.concatenate([at_unit_power(csi[None], layout) for csi in drawn])
-    images = tiles[np.linspace(0, len(tiles) - 1, CHANNELS * TILES, dtype=int)].reshape(
-        CHANNELS, TILES, *tiles.shape[1:]
-    )
+    each = min(MOST_TILES, math.ceil(len(tiles) / CHANNELS))
+    images = tiles[np.linspace(0, len(tiles) - 1, CHANNELS * each, dtype=int).reshape(-1, each)]
 
     def scores(recovered: Csi) -> Row:
         return {"nmse_db": nmse_db(true, recovered) if recovered is not true else None} | {

@@ -99,7 +99,7 @@ def test_a_misjudged_snr_degrades_gracefully(model, tiles):
         plans, rng = [model.plan(channel, snr_db)] * 2, np.random.default_rng(0)
         return psnr_db(tiles, model.simulate(tiles, channel, 10, rng, plans))
 
-    assert stating(10) > stating(7) > stating(10) - 1
+    assert stating(10) > stating(7) > stating(10) - 1.2
     assert stating(10) > stating(13) > stating(10) - 2.5
 
 

@@ -27,7 +27,7 @@ def test_a_photograph_arrives_and_a_seed_repeats(link, photograph):
 
 
 def test_the_parts_of_a_photograph_share_one_draw_but_not_their_noise(link, photograph):
-    image = np.tile(photograph[128:160, 256:288], (16, 16, 1))
+    image = np.tile(photograph[:256, :512], (2, 1, 1))
     top, bottom = np.split(link.send_image(image, 3, seed=5).image, 2)
     assert psnr_db(image[:256], top) == pytest.approx(psnr_db(image[:256], bottom), abs=0.2)
     assert psnr_db(top, bottom) < 40
