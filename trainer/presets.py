@@ -59,12 +59,15 @@ CSI_PRESETS: dict[str, Preset] = dict(
 
 
 def _vit_mimo(inverse_ratio: int, **others: Any) -> tuple[str, Preset]:
-    preset = {"ratio": f"1/{inverse_ratio}", "min_snr_db": -3, "max_snr_db": 26}
-    return f"vit-mimo-{inverse_ratio}", preset | {
+    preset = {
+        "ratio": f"1/{inverse_ratio}",
+        "min_snr_db": -3,
+        "max_snr_db": 26,
         "batch": 512,
         "rate": 4e-3,
         "epochs": 600,
-    } | others
+    }
+    return f"vit-mimo-{inverse_ratio}", preset | others
 
 
 IMAGE_PRESETS: dict[str, Preset] = dict(

@@ -86,9 +86,10 @@ def test_export_keeps_the_weights_and_refuses_a_graph_that_differs():
         export(Unexportable(4, 2).eval(), example, "out")
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0), (torch.float32, 0.05)])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
-def test_muon_steps_as_torchs_own(shape, dtype, tolerance):
+def test_muon_steps_as_torchs_own(shape, dtype):
+    """To bfloat16's rounding: batched products need not sum in the order of single ones."""
     start = torch.randn(2, *shape)
     ours, theirs = list(start.clone()), list(start.clone())
     optimisers = [
@@ -101,7 +102,7 @@ def test_muon_steps_as_torchs_own(shape, dtype, tolerance):
         for optimiser in optimisers:
             optimiser.step()
     ours, theirs = torch.stack(ours), torch.stack(theirs)
-    assert (ours - theirs).norm() <= tolerance * (start - theirs).norm()
+    assert (ours - theirs).norm() <= 0.05 * (start - theirs).norm()
 
 
 def test_decorrelating_changes_the_latent_values_and_not_the_result():
