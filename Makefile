@@ -4,7 +4,6 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 PROTOC ?= $(BIN)/python -m grpc_tools.protoc
 STUBS ?= .
 TEST_FLAGS ?= --numprocesses 2 --dist loadfile
-WARM := -c 'from mimolink.models.catalogue import Catalogue; Catalogue().warm()'
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo install test test-oldest test-wheel lint proto bench
@@ -20,7 +19,6 @@ test: install
 test-oldest: build/oldest.txt  ## The tests, with each dependency at its lower bound.
 	$(PYTHON) -m venv --upgrade-deps build/oldest
 	build/oldest/bin/pip install --quiet --constraint $< --editable '.[train,hevc,sionna]' --group dev
-	build/oldest/bin/python $(WARM)
 	build/oldest/bin/pytest $(TEST_FLAGS)
 
 test-wheel: build/oldest.txt | $(BIN)/pip  ## The demo from a wheel, outside the checkout, at those bounds.
@@ -58,7 +56,7 @@ build/oldest.txt: pyproject.toml
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[cpu]'
 	@echo "Compiling the codecs, once."
-	$(BIN)/python $(WARM)
+	$(BIN)/python -c 'from mimolink.models.catalogue import Catalogue; Catalogue().warm()'
 	@touch $@
 
 .venv/.everything: .venv/.runtime

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's idle threads spin
@@ -13,6 +15,13 @@ from mimolink.models.catalogue import Catalogue
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+def pytest_sessionstart(session):
+    """Compile in another process: fresh loops round differently from the services' cached ones."""
+    if not hasattr(session.config, "workerinput"):
+        warm = "from mimolink.models.catalogue import Catalogue; Catalogue(device='cpu').warm()"
+        subprocess.run([sys.executable, "-c", warm], check=True)
 
 
 @pytest.fixture(scope="session")
