@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -96,6 +97,24 @@ def test_lost_late_and_repeated_reports_are_noticed():
     np.testing.assert_array_equal(receiver.decode(packed), expected)
 
 
+@pytest.mark.parametrize(("bits", "lost", "most_missed"), [(48, 7, 0), (48, 14, 8), (128, 105, 0)])
+def test_a_loss_of_whole_rounds_of_the_number_is_noticed(bits, lost, most_missed):
+    csi = moving(lost + 81, 0.02)
+    (codec, header), steps = ends(csi, bits, 1)[0].plan, []
+    for one in csi:
+        steps.append(codec.pack_next(one[None], header, steps[-1].state if steps else None))
+    updates = [
+        (a, b) for a, b in zip(steps, steps[lost + 1 :], strict=False) if b.packed[0, 0] > 127
+    ]
+    missed = 0
+    for before, after in updates:
+        with suppress(OutOfStepError):
+            codec.unpack_next(after.packed, header, before.state)
+            missed += 1
+    assert len(updates) > 70
+    assert missed <= most_missed
+
+
 def test_a_tenth_of_reports_may_be_lost_if_the_ue_is_told():
     csi, scores = moving(100, 0.02), []
     for lost in ((), (0, 14, 15, 31, 40, 58, 62, 77, 85, 93)):
@@ -122,11 +141,13 @@ def test_damaged_reports_and_extreme_inputs_give_finite_results(rank):
     (reporter, _), state = ends(csi, 31, rank), None
     assert np.isfinite(reporter.encode(csi)[1]).all()
     codec, header = reporter.plan
-    for index in range(200):  # 31 bits have no check, so any update with the right number passes
-        report = rng.choice([0, 255, *rng.integers(256, size=3)], (1, 4)).astype(np.uint8)
-        report[0, 0] = report[0, 0] & 15 | (index and 8 + (index - 1) % 7 + 1) << 4
-        _, recovered, state = codec.unpack_next(report, header, state)
-        assert np.isfinite(recovered).all()
+    while not state or state.memory.reports < 40:
+        report = rng.integers(256, size=(1, 4), dtype=np.uint8)
+        number = 8 + (state.memory.reports - 1) % 7 + 1 if state else 0  # an update, in its turn
+        report[0, 0] = report[0, 0] & 15 | number << 4
+        with suppress(OutOfStepError):
+            _, recovered, state = codec.unpack_next(report, header, state)
+            assert np.isfinite(recovered).all()
 
 
 def test_another_cpu_decodes_the_same_sequence(tmp_path):

@@ -1,19 +1,24 @@
 """The codec with memory. Each report is an update, or stands alone through another codec.
 
     alone:  0, its number (3 bits), the other codec's codeword
-    update: 1, its number (3 bits), a check of the memory that it builds on, the update
+    update: 1, its number (3 bits), check bits, the scrambled update
 
-Number 0 starts a sequence, and needs no memory. Later numbers count 1 to 7, round and round.
+Number 0 starts a sequence, and needs no memory. Later numbers count 1 to 7, round and round, and
+the check bits count the rounds. A receiver with another memory descrambles an update to random
+bits, which are seldom a codeword.
 """
 
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.csi.codecs.bitstream import BitFields, Packed, pack_bits, unpack_bits
+from mimolink.core.arrays import Integers
+from mimolink.csi.codecs.arithmetic import Bits
+from mimolink.csi.codecs.bitstream import BitFields, Packed, bytes_for, pack_bits, unpack_bits
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.eigenvectors import EigenvectorCodec
@@ -36,9 +41,11 @@ from mimolink.csi.quantity import Precoders
 from mimolink.errors import InvalidInputError, OutOfStepError
 
 NUMBER_BITS = 3
+ROUND = 2**NUMBER_BITS - 1
 PREFIX = BitFields([1, NUMBER_BITS])
 PREFIX_BITS = 1 + NUMBER_BITS
 BITS_PER_CHECK_BIT, MOST_CHECK_BITS = 32, 16
+ROUND_BITS = 4  # of the check: any more are from the digest of the memory
 SEED_STEP = 2.0**-6  # at unit norm
 SEED_MARGIN = 1e-6  # from a tie: far more than a coefficient differs between CPUs
 PATIENCE = 16  # updates, after which a report is tried alone again
@@ -52,7 +59,6 @@ HYSTERESIS = 0.01  # the share of the prediction's error that a change of motion
 
 @dataclass(frozen=True, eq=False)
 class State:
-    number: int
     memory: Memory
     alignment: Alignment | None
     # The rest is the encoder's alone.
@@ -86,7 +92,7 @@ class TrackingCodec(Codec):
         self.name = "+".join(mode.codec.name for mode in alone.modes)
         self.id = self.tracked.model_id
         self._frames = _frames(codec, header)
-        self._check_bits = min(bits // BITS_PER_CHECK_BIT, MOST_CHECK_BITS)
+        self._check_bits = min(max(bits // BITS_PER_CHECK_BIT, 1), MOST_CHECK_BITS)
         self._fields = BitFields([1, NUMBER_BITS, self._check_bits])
         self._room = bits - PREFIX_BITS - self._check_bits
 
@@ -153,18 +159,12 @@ class TrackingCodec(Codec):
                 "UE's reports in order from the first, on one stream, or have the UE restart."
             )
         elif number != _next_number(state) or (is_update and check != self._check(state)):
-            raise OutOfStepError(
-                f"report {number} does not follow report {state.number} as it was decoded here: "
-                "one was lost, late or repeated. Have the UE restart."
-            )
+            raise _out_of_step()
         if not is_update or not state:
             own = self.alone.header.bits
             return self._after_alone(pack_bits(bits[:, PREFIX_BITS:][:, :own], own), state)
-        memory = state.memory
-        variances, integers = memory.variances(self._room), np.zeros(len(memory.spreads), np.int64)
-        points, payload = np.zeros((len(variances), 2), np.int64), bits[0, -self._room :].copy()
-        transfer(payload, True, integers, memory.integer_spreads, points, variances)
-        return self._after_update(packed, integers, points, state)
+        payload = _scrambled(bits[0, -self._room :], state.memory)
+        return self._after_update(packed, *_read_update(payload, state.memory), state)
 
     def _try_alone(self, csi: Csi, ideal: Csi, state: State | None) -> Trial:
         codec, header = self.alone
@@ -185,7 +185,7 @@ class TrackingCodec(Codec):
         if not (found := best_update(errors, noise, integers, variances, memory, self._room)):
             return None
         prefix = self._fields.to_bits(np.array([[1, _next_number(state), self._check(state)]]))
-        packed = pack_bits(np.hstack([prefix, found[0][None]]), self._bits)
+        packed = pack_bits(np.hstack([prefix, _scrambled(found[0], memory)[None]]), self._bits)
         trial = self._scored(self._after_update(packed, integers, found[1], state), ideal)
         return trial._replace(unforeseen=energy(errors))
 
@@ -202,13 +202,15 @@ class TrackingCodec(Codec):
         shared = bool(margin > SEED_MARGIN and seed.any())
         bits = [PREFIX.to_bits(np.array([[0, number]])), unpack_bits(payload, header.bits)]
         run = state.alone_run + 1 if state else 0
-        later = State(number, memory.seeded(SEED_STEP * seed), alignment, shared, alone_run=run)
+        later = State(memory.seeded(SEED_STEP * seed), alignment, shared, alone_run=run)
         return Step(pack_bits(np.hstack(bits), self._bits), recovered, later)
 
-    def _after_update(self, packed: Packed, integers: Any, points: Any, state: State) -> Step:
+    def _after_update(
+        self, packed: Packed, integers: Integers, points: Integers, state: State
+    ) -> Step:
         alignment = self._frames.realigned(state.alignment, integers[2:], state.memory)
         memory, frame = state.memory.updated(integers, points)
-        later = State(_next_number(state), memory, alignment)
+        later = State(memory, alignment)
         return Step(packed, self._frames.report(frame, alignment), later)
 
     def _scored(self, step: Step, ideal: Csi) -> Trial:
@@ -217,7 +219,8 @@ class TrackingCodec(Codec):
         return Trial(step, nmse_ratios(ideal, step.recovered)[0])
 
     def _check(self, state: State) -> int:
-        return state.memory.digest % (1 << self._check_bits)
+        rounds = (state.memory.reports - 1) // ROUND
+        return (rounds + (state.memory.digest << ROUND_BITS)) % (1 << self._check_bits)
 
 
 def warm_tracking(plan: Plan) -> None:
@@ -246,7 +249,33 @@ def _frames(codec: Codec, header: Header) -> Frames:
 
 
 def _next_number(state: State | None) -> int:
-    return state.number % (2**NUMBER_BITS - 1) + 1 if state else 0
+    return (state.memory.reports - 1) % ROUND + 1 if state else 0
+
+
+def _scrambled(payload: Bits, memory: Memory) -> Bits:
+    """Its own inverse."""
+    seed = f"{memory.reports} {memory.digest}".encode()
+    key = np.frombuffer(hashlib.shake_128(seed).digest(bytes_for(len(payload))), np.uint8)
+    return payload ^ np.unpackbits(key, count=len(payload))
+
+
+def _read_update(payload: Bits, memory: Memory) -> tuple[Integers, Integers]:
+    """Its integers and points. Bits that the encoder would not write for those are refused."""
+    variances, spreads = memory.variances(len(payload)), memory.integer_spreads
+    integers, points = np.zeros(len(spreads), np.int64), np.zeros((len(variances), 2), np.int64)
+    transfer(payload, True, integers, spreads, points, variances)
+    again = np.zeros_like(payload)
+    length = transfer(again, False, integers, spreads, points, variances)
+    if length > len(payload) or not np.array_equal(again, payload):
+        raise _out_of_step()
+    return integers, points
+
+
+def _out_of_step() -> OutOfStepError:
+    return OutOfStepError(
+        "this report does not follow the last one that was decoded here: one was lost, late, "
+        "repeated or damaged. Have the UE restart."
+    )
 
 
 def _is_clearly_better(update: Trial, state: State) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mimolink.csi.codecs.codewords import Header
 
-TRACKER = "track-1"  # changes whenever the meaning of an update's bits does
+TRACKER = "track-2"  # changes whenever the meaning of an update's bits does
 TRACKED_ID = re.compile(rf"{TRACKER}/([0-9]{{1,5}})/(.+)")
 
 

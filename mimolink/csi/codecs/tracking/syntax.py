@@ -7,7 +7,14 @@ import numpy as np
 
 from mimolink.core.arrays import Integers
 from mimolink.core.compiled import compiled
-from mimolink.csi.codecs.arithmetic import Bits, code_by_table, code_uniform, finish, start
+from mimolink.csi.codecs.arithmetic import (
+    Bits,
+    bits_used,
+    code_by_table,
+    code_uniform,
+    finish,
+    start,
+)
 
 ONE = 2**16  # a spread or a variance of one
 TOTAL = 2**24
@@ -26,6 +33,8 @@ def transfer(
     variances: Integers,
 ) -> int:
     """Write `integers` and `points`, or read into them. Returns the length written.
+
+    It counts the zeros at the end, which need not be sent, so that few random bits are a codeword.
 
     points: (coefficients, 2), of each one's ring and its place on that ring.
     """
@@ -50,7 +59,7 @@ def transfer(
         if ring:
             points[index, 0] = ring
             points[index, 1] = code_uniform(coder, bits, points[index, 1], RING_POINTS * ring)
-    return 0 if reading else finish(coder, bits)
+    return 0 if reading else max(bits_used(coder), finish(coder, bits))
 
 
 @compiled
