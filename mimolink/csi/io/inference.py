@@ -1,12 +1,15 @@
 """Reads unnamed axes in the documented order, unless the data casts doubt on it.
 
 The domain is the one that gathers the power in few delays. In frequency, no other axis that a
-usual order takes for subcarriers may have neighbours as alike as those of the documented one.
+usual order takes for subcarriers may have neighbours as alike as those of the documented one. In
+angles and taps, the angles may not look more like taps than the taps do.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.core import limits
 from mimolink.csi.io import benchmark
@@ -20,6 +23,9 @@ from mimolink.errors import InvalidInputError
 GATHERED = 1.25  # a concentration
 ALIKE = 0.5  # a likeness
 CLEARLY = 0.2  # a difference in likeness
+EDGE = 1.25  # a band's edge
+MOST_SUBBANDS = 32
+FEW_SAMPLES = SHORT_AXIS = 8
 
 
 def infer_axes(
@@ -52,9 +58,47 @@ def infer_axes(
             doubt = "it is not clearly CSI in the documented order"
         elif rival := _rival(pieces, fitting[order], list(fitting.values()), bool(domain)):
             doubt = f"its axis of {rival} could be the subcarriers"
+        elif not domain and found == Domain.ANGLE_DELAY and _taps_come_first(pieces):
+            doubt = "its taps seem to come before its angles"
         else:
             return order
     raise asking_for_axes(stored, doubt, fitting)
+
+
+def is_plainly_in_taps(csi: NDArray[Any]) -> bool:
+    """A quick test of a complex array, which spares the commonest input a probe."""
+    if not benchmark.has_its_form(csi):
+        return False
+    if csi.ndim == 2 or len(csi) < FEW_SAMPLES:
+        return True
+    with np.errstate(all="ignore"):
+        return not _has_edge_first(csi[:FEW_SAMPLES], 1)
+
+
+def _taps_come_first(pieces: list[Piece]) -> bool:
+    if not pieces or min(pieces[0].shape[-2:]) < SHORT_AXIS:
+        return False
+    csi = np.concatenate(pieces)
+    return _has_edge_first(csi, EDGE + FEW_SAMPLES / len(csi))  # a few may show one by chance
+
+
+def _has_edge_first(csi: NDArray[Any], times: float) -> bool:
+    """Whether the second-last axis shows a band's edge, so many times as much as the last."""
+    return (edge := _band_edge(csi.mT)) > EDGE and edge > times * _band_edge(csi)
+
+
+def _band_edge(csi: NDArray[Any]) -> float:
+    """How badly the first value of the last axis's DFT follows both of its neighbours.
+
+    The DFT of angles is the antennas, of which the first follows the second as any other would,
+    which gives about 1. That of a response's first taps starts on the jump between the band's two
+    ends, and follows neither (the Gibbs phenomenon).
+    """
+    values = np.fft.fft(csi).reshape(-1, csi.shape[-1])
+    turn = np.exp(1j * np.angle(np.vecdot(values[:, 1:-1], values[:, 2:])))
+    misses = np.roll(values, -1, 1) - turn[:, None] * values
+    errors = np.vecdot(misses.T, misses.T).real
+    return float(min(errors[0], errors[-1]) / max(np.median(errors), 1e-6 * errors.sum(), 1e-30))
 
 
 def _domain(pieces: list[Piece], shape: tuple[int, ...]) -> Domain | None:
@@ -84,14 +128,39 @@ def _rival(pieces: list[Piece], ours: Reading, readings: list[Reading], is_state
         if own is None:
             most = ALIKE + CLEARLY * (_concentration(pieces, -2) > GATHERED)
         else:
-            # Subcarriers usually outnumber antennas. Where they do not, they must prove it.
-            few = shape[own] <= max(limits.UE_ANTENNAS, shape[-1] * (axis == -1))
+            # Subcarriers usually far outnumber antennas. Where they do not, they must prove it.
+            few = shape[own] <= limits.UE_ANTENNAS or (axis == -1 and _could_swap(*shape[-2:]))
+            if few and axis == -1 and not is_stated and _is_undecided(pieces, *shape[-2:]):
+                return shape[axis]
             most = _likeness(pieces, own) + (-CLEARLY if few and not is_stated else CLEARLY)
             if is_stated:  # only a plain contradiction counts, and a static UE is none
                 most = max(most + ALIKE * (axis != -1 and not few), 1 - CLEARLY)
         if shape[axis] > 1 and _likeness(pieces, axis) > most:
             return shape[axis]
     return 0
+
+
+def _could_swap(subcarriers: int, antennas: int) -> bool:
+    """Whether these could as well be so many antennas, and so many subbands."""
+    return subcarriers <= antennas or (
+        antennas > SHORT_AXIS
+        and _is_usual_array(subcarriers)
+        and (subcarriers <= MOST_SUBBANDS or not _is_usual_array(antennas))
+    )
+
+
+def _is_usual_array(antennas: int) -> bool:
+    """Whether it has no prime factor past 7, as the 13 subbands and 52 blocks of 10 MHz have."""
+    return pow(2 * 3 * 5 * 7, limits.ANTENNAS.bit_length(), antennas) == 0
+
+
+def _is_undecided(pieces: list[Piece], subcarriers: int, antennas: int) -> bool:
+    """Whether the likeness of neighbours is no evidence for the documented order."""
+    if _is_usual_array(subcarriers) and not _is_usual_array(antennas):
+        return True
+    # One direction that is near broadside looks just like one short delay.
+    is_few = sum(map(len, pieces)) <= FEW_SAMPLES and subcarriers >= min(antennas, MOST_SUBBANDS)
+    return is_few and abs(_correlation(pieces, -1)) > ALIKE + CLEARLY
 
 
 def _concentration(pieces: list[Piece], axis: int) -> float:
@@ -106,8 +175,12 @@ def _likeness(pieces: list[Piece], axis: int) -> float:
 
     A steady turn of phase, as from a timing offset or a direction, counts for half.
     """
+    correlation = _correlation(pieces, axis)
+    return (abs(correlation) + max(correlation.real, 0)) / 2
+
+
+def _correlation(pieces: list[Piece], axis: int) -> complex:
     lines = [np.moveaxis(piece, axis, 0) for piece in pieces]
     product = sum(np.vdot(line[:-1], line[1:]) for line in lines)
     ends = (sum(np.vdot(line[end], line[end]).real for line in lines) for end in np.s_[:-1, 1:])
-    correlation = complex(product) / (math.sqrt(math.prod(ends)) or 1)
-    return (abs(correlation) + max(correlation.real, 0)) / 2
+    return complex(product) / (math.sqrt(math.prod(ends)) or 1)

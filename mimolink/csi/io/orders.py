@@ -10,12 +10,14 @@ from mimolink.errors import InvalidInputError, MimolinkError
 # By the number of axes. Up to four, the first three are the documented order in each domain, and
 # then the same with antennas before subcarriers.
 USUAL_ORDERS = {
-    2: "angle,delay subcarrier,antenna antenna,subcarrier sample,subcarrier subcarrier,sample",
-    3: "sample,angle,delay sample,subcarrier,antenna sample,antenna,subcarrier angle,delay,sample "
-    "subcarrier,antenna,sample antenna,subcarrier,sample subcarrier,ue,antenna nr-toolbox",
+    2: "angle,delay subcarrier,antenna antenna,subcarrier delay,angle sample,subcarrier "
+    "subcarrier,sample",
+    3: "sample,angle,delay sample,subcarrier,antenna sample,antenna,subcarrier sample,delay,angle "
+    "angle,delay,sample subcarrier,antenna,sample antenna,subcarrier,sample subcarrier,ue,antenna "
+    "nr-toolbox",
     4: "sample,ue,angle,delay sample,ue,subcarrier,antenna deepmimo nr-toolbox "
     "sample,time,angle,delay sample,time,subcarrier,antenna sample,subcarrier,ue,antenna "
-    "subcarrier,antenna,ue,sample ue,antenna,subcarrier,sample",
+    "sample,ue,delay,angle subcarrier,antenna,ue,sample ue,antenna,subcarrier,sample",
     5: "sample,time,ue,angle,delay sample,time,ue,subcarrier,antenna sionna deepmimo",
     6: "sionna sample,antenna,sample,ue,time,subcarrier",
     7: "sionna sample,sample,antenna,sample,ue,time,subcarrier",

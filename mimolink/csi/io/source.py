@@ -17,6 +17,7 @@ from mimolink.csi.io import benchmark
 from mimolink.csi.io.arrangement import Arrangement
 from mimolink.csi.io.axes import Axes
 from mimolink.csi.io.form import Form, forms_of
+from mimolink.csi.io.inference import is_plainly_in_taps
 from mimolink.csi.io.options import ReadOptions, check_options
 from mimolink.csi.io.stored_array import Stored
 from mimolink.csi.layout import Csi, Domain, check_finite
@@ -59,7 +60,7 @@ class CsiSource:
                 raise InvalidInputError("a CsiSource is already read: give options as it is made.")
             return csi
         values = csi if type(csi) is np.ndarray else as_array(csi)
-        if _is_plainly_in_taps(values, options):
+        if _needs_no_probe(values, options):
             options["axes"] = BENCHMARK_AXES
         return cls([Stored.of(values).with_fields_joined()], "the CSI", options)
 
@@ -123,13 +124,12 @@ class CsiSource:
         return np.concatenate([np.empty((0, *self.layout.shape), np.complex64), *blocks])
 
 
-def _is_plainly_in_taps(values: NDArray[Any], options: ReadOptions) -> bool:
-    """A test of a few microseconds, which spares the commonest input a probe."""
+def _needs_no_probe(values: NDArray[Any], options: ReadOptions) -> bool:
     is_batch = values.dtype.kind == "c" and values.size and values.ndim <= 4
     if not is_batch or options.get("axes") or options.get("subcarriers"):
         return False
     domain = options.get("domain")
-    return domain == Domain.ANGLE_DELAY if domain else benchmark.has_its_form(values)
+    return domain == Domain.ANGLE_DELAY if domain else is_plainly_in_taps(values)
 
 
 def _read(form: Form, start: int, stop: int) -> Csi:

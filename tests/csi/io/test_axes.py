@@ -122,6 +122,29 @@ def test_taps_with_their_samples_last_are_refused(indoor, angles, taps):
         CsiSource.of(np.moveaxis(csi, 0, -1))
 
 
+@pytest.mark.parametrize("scenario", ["indoor", "outdoor"])
+def test_taps_before_angles_are_refused(request, scenario):
+    csi = request.getfixturevalue(scenario)[:40]
+    for saved in (csi.mT, csi.mT + 0.1 * (with_noise(csi) - csi), csi[..., :16].mT):
+        with pytest.raises(InvalidInputError, match="--axes sample,delay,angle"):
+            CsiSource.of(saved)
+    np.testing.assert_array_equal(CsiSource.of(csi.mT, axes="sample,delay,angle").read(), csi)
+
+
+@pytest.mark.parametrize("subbands", [12, 13])
+def test_subbands_after_antennas_are_refused(outdoor, subbands):
+    response = np.fft.fft(np.fft.ifft(outdoor[:40], axis=1), 64)  # neighbours differ much
+    with pytest.raises(InvalidInputError, match="--axes sample,antenna,subcarrier"):
+        CsiSource.of(response[..., : 4 * subbands : 4])
+
+
+@pytest.mark.parametrize("subcarriers", [32, 64])
+def test_one_plane_wave_with_its_antennas_first_is_refused(subcarriers):
+    for wave in waves(30, 1, subcarriers, 32, paths=1)[:, 0]:
+        with pytest.raises(InvalidInputError, match="--axes antenna,subcarrier"):
+            CsiSource.of(wave.T * np.exp(2j * np.arange(subcarriers)))
+
+
 def test_sionnas_seven_axes_need_no_flag_and_time_runs_fastest():
     saved = noise(3, 2, 4, 2, 8, 5, 12)
     batch = saved.transpose(0, 1, 3, 5, 2, 6, 4).reshape(-1, 4, 12, 8)
