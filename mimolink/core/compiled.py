@@ -1,12 +1,12 @@
 """The one way that hot loops are compiled: cached on disk, and free of the GIL.
 
-A compiled function may call only those of its own folder and of the folders above it.
+A compiled function may use only the loops and constants of its own folder and of those above it.
 """
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from inspect import getfile
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,6 +24,7 @@ Array = TypeVar("Array", bound=np.ndarray)
 PACKAGE = Path(__file__).parents[1]
 # Reordered sums let loops use vector instructions. NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+MOST_WAIT_SECONDS = 60  # for another process, which may have been suspended
 
 
 def compiled(function: Function) -> Function:
@@ -45,18 +48,33 @@ def compiled(function: Function) -> Function:
     dispatcher.get_call_template = lambda args, named: specialise(
         tuple(map(numba.types.unliteral, args)), named
     )
+    if folder:
+        lock = Path(folder, f"{function.__module__}.{function.__name__}.lock")
+        dispatcher.compile = partial(_compile_once, dispatcher.compile, FileLock(lock))
     return cast(Function, dispatcher)
+
+
+def _compile_once(load_or_compile: Callable[[Any], Any], lock: FileLock, signature: Any) -> Any:
+    """Of processes that start together, one compiles a loop and the others load it."""
+    with global_compiler_lock, ExitStack() as held:
+        with suppress(OSError, NotImplementedError):  # too long a wait, or a disk with no locks
+            held.enter_context(lock.acquire(MOST_WAIT_SECONDS))
+        with suppress(OSError):
+            return load_or_compile(signature)
+        return load_or_compile(signature)  # the disk is full, but the loop is now in memory
 
 
 @cache
 def _cache_folder(source_folder: Path) -> str:
-    """Named after all that its loops may call, since numba misses a change to another file.
+    """Named after all that its loops may use, since numba misses a change to another file.
 
     Empty where nothing can be written: each process then compiles for itself.
     """
     folders = [f for f in (source_folder, *source_folder.parents) if f.is_relative_to(PACKAGE)]
-    sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"@compiled" in source))
+    sources = [(p.stem, p.read_bytes()) for folder in folders for p in sorted(folder.glob("*.py"))]
+    loops = b"".join(source for _, source in sources if b"@compiled" in source)
+    imported = b"".join(source for name, source in sources if f".{name} import".encode() in loops)
+    digest = hashlib.sha256(loops + imported + Path(__file__).read_bytes())
     for root in (numba.config.CACHE_DIR or PACKAGE / "__pycache__", user_cache_path("mimolink")):
         folder = Path(root) / f"numba-{digest.hexdigest()[:12]}"
         with suppress(OSError):
