@@ -49,16 +49,25 @@ def writing_csi(path: Path, samples: int) -> Iterator[CsiWriter]:
         in_order = draft.with_name(f"{draft.name}.blocks")
         writer = CsiWriter(in_order, samples, as_mat)
         yield writer
-        stored = np.lib.format.open_memmap(in_order, "r")
-        csi = writer.arrange(stored) if writer.arrange else stored
-        if as_mat:
-            from scipy.io import savemat  # noqa: PLC0415 (slow to import)
-
-            savemat(draft, {"csi": csi}, appendmat=False)
-        elif csi.shape == stored.shape and csi.flags.c_contiguous:
+        if not _rewrite(in_order, draft, writer.arrange, as_mat):
             in_order.rename(draft)
-        else:
-            with draft.open("wb") as file:
-                np.save(file, csi)
         if writer.stated:
             write_note(draft, as_mat, writer.stated)
+
+
+def _rewrite(
+    in_order: Path, draft: Path, arrange: Callable[[Csi], Csi] | None, as_mat: bool
+) -> bool:
+    """False if the file is right as it is. Its map ends here: Windows moves no mapped file."""
+    stored = np.lib.format.open_memmap(in_order, "r")
+    csi = arrange(stored) if arrange else stored
+    if as_mat:
+        from scipy.io import savemat  # noqa: PLC0415 (slow to import)
+
+        savemat(draft, {"csi": csi}, appendmat=False)
+    elif csi.shape == stored.shape and csi.flags.c_contiguous:
+        return False
+    else:
+        with draft.open("wb") as file:
+            np.save(file, csi)
+    return True
