@@ -3,10 +3,11 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 PROTOC ?= $(BIN)/python -m grpc_tools.protoc
 STUBS ?= .
+CONTAINER_ENGINE ?= docker
 TEST_FLAGS ?= --numprocesses 2 --dist loadfile
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo install test test-oldest test-wheel lint proto bench
+.PHONY: demo install test test-oldest test-wheel test-containers lint proto bench
 
 demo: .venv/.runtime  ## Send CSI and a photograph through two service processes. No torch.
 	$(BIN)/mimolink demo
@@ -30,6 +31,9 @@ test-wheel: build/oldest.txt | $(BIN)/pip  ## The demo from a wheel, outside the
 		"$$(echo "$$folder"/*.whl)[cpu]" && \
 	cd "$$folder" && venv/bin/mimolink demo
 
+test-containers: install  ## The Compose stack, for real. Needs Docker or Podman. Not part of CI.
+	CONTAINER_ENGINE=$(CONTAINER_ENGINE) $(BIN)/pytest --verbose tests/deploy/containers.py
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -44,8 +48,7 @@ bench: install  ## Us beside MLServer and PyTriton. Run it on an idle machine.
 	$(BIN)/python -m benchmarks.serving $(BENCH_FLAGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "error: mimolink needs Python 3.11 or newer. Try: make PYTHON=python3.11"; exit 1; }
+	@$(PYTHON) deploy/check_system.py
 	@$(PYTHON) -m venv .venv || \
 		{ echo "error: Python's venv module is missing. On Debian: apt install python3-venv"; exit 1; }
 	$(BIN)/pip install --quiet 'pip>=25.1'

@@ -35,6 +35,7 @@ services:
       MIMOLINK_METRICS_PORT: 9464
       MIMOLINK_MODELS: /app/models
       MIMOLINK_BS: dns:///bs:50052 # every replica
+    depends_on: [bs] # so that the UE stops first, and can finish its calls
     ports: ["127.0.0.1:${UE_PORT:-50051}:50051"]
     healthcheck:
       <<: *health

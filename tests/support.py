@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from urllib.parse import urlencode
 from urllib.request import urlopen
 
 import numpy as np
@@ -104,6 +105,19 @@ def cli(*arguments, **options):
     done = run("mimolink", *arguments, "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+@dataclass
+class Prometheus:
+    address: str
+
+    def ask(self, path, **parameters):
+        url = f"http://{self.address}/api/v1/{path}?{urlencode(parameters)}"
+        with urlopen(url) as reply:  # a query that does not parse gets status 400
+            return json.load(reply)["data"]
+
+    def query(self, expression):
+        return [float(row["value"][1]) for row in self.ask("query", query=expression)["result"]]
 
 
 @dataclass

@@ -12,13 +12,11 @@ import venv
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import distribution, distributions
 from pathlib import Path
-from urllib.parse import urlencode
-from urllib.request import urlopen
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
-from support import ROOT, eventually, noise, program
+from support import ROOT, Prometheus, eventually, noise, program
 
 import mimolink
 from mimolink.client.processes import free_ports
@@ -73,13 +71,14 @@ def borrow(requires, extra, folder):
         waiting += [(text, extra) for text in theirs for extra in ("", *needed.extras)]
 
 
-class Stack:
+class Stack(Prometheus):
     """The Dockerfile and the Compose file, with their paths under `root` and on free ports."""
 
     def __init__(self, root, services):
         self.root, self.services = root, services
         ports = ["50051", "50052", "9464", "9465", "9090"]
         self.ports = dict(zip(ports, map(str, free_ports(len(ports))), strict=True))
+        super().__init__(self.local("127.0.0.1:9090"))
         self.environment = {
             name: value.replace("${PATH}", os.defpath)
             for text in instructions("ENV")
@@ -172,14 +171,6 @@ class Stack:
             assert dns["names"] == [job["job_name"]]
             job["static_configs"] = [{"targets": [self.local(f"{job['job_name']}:{dns['port']}")]}]
         (path / "prometheus.yml").write_text(yaml.safe_dump(config))
-
-    def ask(self, path, **parameters):
-        url = f"{self.local('http://127.0.0.1:9090')}/api/v1/{path}?{urlencode(parameters)}"
-        with urlopen(url) as reply:  # a query that does not parse gets status 400
-            return json.load(reply)["data"]
-
-    def query(self, expression):
-        return [float(row["value"][1]) for row in self.ask("query", query=expression)["result"]]
 
 
 @pytest.fixture(scope="module")
