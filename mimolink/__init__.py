@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mimolink.csi.ideal import eigenvectors, sgcs
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.nmse import nmse_db
+    from mimolink.report.contents import write_report
     from mimolink.rpc.transport import Tls
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "image_model",
     "nmse_db",
     "sgcs",
+    "write_report",
 ]
 
 # Imported on first use, so that a client needs no ONNX Runtime and commands start quickly.
@@ -48,6 +50,7 @@ _HOMES = {
     "image_model": "client.local",
     "nmse_db": "csi.nmse",
     "sgcs": "csi.ideal",
+    "write_report": "report.contents",
 }
 
 

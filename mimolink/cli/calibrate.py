@@ -38,7 +38,6 @@ def calibrate(
     from mimolink.link.baseline import Comparison
     from mimolink.link.sweep import plans_by_budget
     from mimolink.report.calibration import Findings
-    from mimolink.report.figures import save
     from mimolink.runtime.folder import ModelFolder
     from mimolink.runtime.manifests.base import Training
     from mimolink.runtime.manifests.site import SiteManifest
@@ -74,7 +73,7 @@ def calibrate(
         baseline={each.bits: round(each.baseline_db, 3) for each in comparisons},
     )
     out.mkdir(parents=True, exist_ok=True)
-    save(findings.plot(f"{name}, from {source.origin}"), out / PLOT)
+    findings.draw(name).write(out / PLOT)
     ModelFolder(out, manifest).write(codec.files)
     results = source.summary | {
         "codec": name,

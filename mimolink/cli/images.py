@@ -145,11 +145,12 @@ def send_image(
             path = out.with_stem(f"{out.stem}_{snr:g}dB") if snr_db[1:] else out
             write_image(path, each.image, profile)
     if figure:
-        from mimolink.report.figures import PRINT_DPI, save, with_details
+        from mimolink.report.figures import save
+        from mimolink.report.pictures import with_details
 
         titles = [f"{row['snr_db']:g} dB SNR\n{row['psnr_db']:.1f} dB PSNR" for row in rows]
         images = [pixels, *(each.image for each in received)]
-        save(with_details(images, ["Sent", *titles]), figure, PRINT_DPI)
+        save(with_details(images, ["Sent", *titles]), figure)
     if len(rows) == 1 or as_json:
         show(rows[0] if len(rows) == 1 else {"results": rows}, as_json)
     else:

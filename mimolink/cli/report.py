@@ -27,6 +27,10 @@ def report(
         Path | None, Option(help="Training tiles, for the linear image baseline.")
     ] = None,
     photos: Annotated[Path | None, Option(help="A folder of photographs.")] = None,
+    codec: Annotated[
+        list[str] | None,
+        Option(help="A codec or image model to show: repeat it for more. By default, all."),
+    ] = None,
     samples: Annotated[int | None, Option(min=2, help="The most to score of each set.")] = None,
     variable: options.Variable = None,
     domain: options.Domain = None,
@@ -41,14 +45,26 @@ def report(
 ) -> None:
     """Evaluate the codecs and models beside baselines, and write tables and plots.
 
+    Each plot is a PNG, a PDF and a CSV.
     With no data, it draws fresh channels and uses the demo's photograph.
     """
-    from mimolink.csi.io.options import ReadOptions
-    from mimolink.registry.catalogue import Catalogue
-    from mimolink.report.contents import Inputs, sections
-    from mimolink.report.page import write_report
+    from mimolink.report.contents import write_report
+    from mimolink.report.page import PAGE, TABLES
 
-    reading = ReadOptions(
+    write_report(
+        out,
+        data=data,
+        indoor=indoor,
+        outdoor=outdoor,
+        precoding=precoding,
+        moving=moving,
+        images=images,
+        linear_fit=linear_fit,
+        photos=photos,
+        codec=codec or (),
+        samples=samples,
+        models=models,
+        device=device,
         variable=variable,
         domain=domain,
         axes=axes,
@@ -57,9 +73,4 @@ def report(
         shape=shape,
         dtype=dtype,
     )
-    inputs = Inputs(
-        data, indoor, outdoor, precoding, images, linear_fit, photos, samples, reading, moving
-    )
-    out.mkdir(parents=True, exist_ok=True)
-    write_report(sections(inputs, Catalogue(models, device)), out)
-    show({"page": str(out / "report.html"), "figures": str(out / "report.json")}, as_json)
+    show({"page": str(out / PAGE), "figures": str(out / TABLES)}, as_json)

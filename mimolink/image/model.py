@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.channels.rayleigh import complex_normal
 from mimolink.core.arrays import Floats
@@ -67,6 +68,9 @@ class ImageModel(ImageCodec):
         return Decoded(from_tiles(tiles, shape))
 
     def mean_psnr_db(self, tiles: Pixels, snr_db: float) -> float:
+        return float(self.psnrs_db(tiles, snr_db).mean())
+
+    def psnrs_db(self, tiles: Pixels, snr_db: float) -> NDArray[np.float64]:
         """The paper's measure: each tile is an image, with a Rayleigh draw of its own."""
         channels = reporting_channels(len(tiles), self.spec.antennas)
         rng = np.random.default_rng(1)
@@ -74,7 +78,7 @@ class ImageModel(ImageCodec):
             psnr_db(part, self.simulate(part, draws, snr_db, rng))
             for part, draws in cut(1024, tiles, channels)
         ]
-        return float(np.concatenate(figures).mean())
+        return np.concatenate(figures)
 
     def _time_a_tile(self) -> float:
         """The decoder's CPU seconds for one tile."""

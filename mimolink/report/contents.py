@@ -1,152 +1,136 @@
 """Which sections the report has, on which data, and with which models."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
+from os import PathLike
 from pathlib import Path
+from typing import Any, Unpack
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate
-from mimolink.channels.generate import model_of
-from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.io.options import ReadOptions
+from mimolink.csi.io.options import ReadOptions, check_options
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Layout
+from mimolink.csi.quantity import CHANNEL, Precoders
 from mimolink.errors import InvalidInputError
 from mimolink.image.datasets import image_files, read_tiles
 from mimolink.image.files import PHOTOGRAPH, read_image
-from mimolink.image.tiling import Pixels
 from mimolink.registry.catalogue import Catalogue
-from mimolink.report.csi import CsiSet, csi_section
+from mimolink.report.csi import csi_section
+from mimolink.report.csi_sets import CsiSet, spread
 from mimolink.report.images import tiles_section
-from mimolink.report.joint import joint_section
-from mimolink.report.page import Section
-from mimolink.report.photographs import photographs_section
+from mimolink.report.joint import joint_layout, joint_section
+from mimolink.report.page import Section, write_page
+from mimolink.report.photographs import photograph_models, photographs_section
 from mimolink.report.precoding import precoding_section
-from mimolink.report.tracking import tracking_section
+from mimolink.report.selection import Fitting, Selection
+from mimolink.report.tracking import moving_layout, tracking_section
 
-DRAWN_SAMPLES = 256
-MOST_SAMPLES = 2000
 MOST_TILES = 10_000
-MOST_BYTES = 2**27  # of one set of CSI
-PCA_SAMPLES_PER_SCORED = 16
-TEST_SEED, PCA_SEED = 2, 3  # the shipped models were trained on seed 1
+INDOOR, OUTDOOR = "transnet-indoor-", "transnet-outdoor-"
+
+File = str | PathLike[str]
+Channels = File | ArrayLike | CsiSource
 
 
-@dataclass(frozen=True)
-class Inputs:
-    data: Path | None
-    indoor: Path | None
-    outdoor: Path | None
-    precoding: Path | None
-    images: Path | None
-    linear_fit: Path | None
-    photos: Path | None
-    samples: int | None
-    reading: ReadOptions  # of `data` and `precoding`
-    moving: str | None = None  # a scenario
+def write_report(
+    out: File,
+    *,
+    data: Channels | None = None,
+    indoor: Channels | None = None,
+    outdoor: Channels | None = None,
+    precoding: Channels | None = None,
+    moving: str | None = None,
+    images: File | None = None,
+    linear_fit: File | None = None,
+    photos: File | None = None,
+    codec: str | Sequence[str] = (),
+    samples: int | None = None,
+    models: File | None = None,
+    device: str = "auto",
+    **options: Unpack[ReadOptions],
+) -> dict[str, Any]:
+    """Do what `mimolink report` does, and return the tables of its report.json.
 
-    @property
-    def given(self) -> bool:
-        return any(
-            (
-                self.moving,
-                self.data,
-                self.indoor,
-                self.outdoor,
-                self.precoding,
-                self.images,
-                self.photos,
-            )
-        )
+    The keywords are its flags. CSI may be an array, and `options` say how to read `data` and
+    `precoding`. Every input is read before any is scored, so that a bad one is refused at once.
+    """
+    check_options(options)
+    if samples is not None and samples < 2:
+        raise InvalidInputError(f"a report needs at least 2 samples, not {samples}.")
+    catalogue = Catalogue(Path(models) if models else None, device)
+    selection = Selection(catalogue, [codec] if isinstance(codec, str) else codec)
+    contents = _Contents(selection, samples)
+    drawn = all(x is None for x in (data, indoor, outdoor, precoding, moving, images, photos))
+    for scenario, given, other in (("indoor", indoor, OUTDOOR), ("outdoor", outdoor, INDOOR)):
+        if drawn or given is not None:
+            channels = CsiSet.of_scenario(scenario, None if drawn else _source(given), samples)
+            fitting = selection.codecs(channels.layout, but=(other,))
+            contents.add(partial(csi_section, channels), fitting, None if drawn else scenario)
+    if data is not None:
+        channels = CsiSet.read(_source(data, **options), samples)
+        contents.add(partial(csi_section, channels), selection.codecs(channels.layout), "data")
+    if precoding is not None:
+        channels = CsiSet.read(_source(precoding, **options), samples)
+        fitting = selection.codecs(channels.layout, (INDOOR, OUTDOOR), Precoders(1))
+        contents.add(partial(precoding_section, channels), fitting, "precoding")
+    if moving is not None:
+        fitting = selection.codecs(moving_layout(moving), ("transnet-", "type1"), Precoders(1))
+        contents.add(partial(tracking_section, moving, samples), fitting, "moving")
+    if drawn or images is not None:
+        contents.add_tiles(images, linear_fit)
+    if photos is not None:
+        contents.add_photographs(Path(photos))
+    selection.check_all_shown()
+    Path(out).mkdir(parents=True, exist_ok=True)
+    return write_page(contents.measure(), Path(out), selection.own)
 
 
-def sections(inputs: Inputs, catalogue: Catalogue) -> list[Section]:
-    """Every input is read before any is scored, so that a bad one is refused at once."""
-    planned: list[Callable[[], Section]] = []
-    for scenario, path in (("indoor", inputs.indoor), ("outdoor", inputs.outdoor)):
-        if path or not inputs.given:
-            data = _scenario_set(scenario, path, inputs.samples)
-            planned.append(partial(csi_section, data, _codecs(catalogue, scenario)))
-    for path, section in ((inputs.data, csi_section), (inputs.precoding, precoding_section)):
-        if path:
-            planned.append(
-                partial(
-                    section, _file_set(path, inputs.samples, inputs.reading), _codecs(catalogue)
-                )
-            )
-    if inputs.moving:
-        model_of(inputs.moving)
-        planned.append(partial(tracking_section, inputs.moving, catalogue, inputs.samples))
+class _Contents:
+    """Sections that are ready to be measured."""
 
-    if path := inputs.images or (None if inputs.given else PHOTOGRAPH):
+    def __init__(self, selection: Selection, samples: int | None) -> None:
+        self._selection, self._samples = selection, samples
+        self._planned: list[tuple[Callable[[], Section], str]] = []
+
+    def add(self, section: Callable[..., Section], fitting: Fitting, flag: str | None) -> None:
+        """flag: the one that asked for it. With none, a section that nothing fits is left out."""
+        if fitting.models:
+            self._selection.show(fitting.models)
+            self._planned.append((partial(section, fitting.models), fitting.note))
+        elif flag:
+            raise InvalidInputError(f"nothing that --codec names fits --{flag}.{fitting.note}")
+
+    def add_tiles(self, images: File | None, linear_fit: File | None) -> None:
+        path, selection = Path(images or PHOTOGRAPH), self._selection
         tiles = read_tiles(path, test=True)
-        tiles = tiles[_spread(len(tiles), inputs.samples or MOST_TILES)]
-        fitting = read_tiles(inputs.linear_fit) if inputs.linear_fit else None
-        models = catalogue.images.tile_models()
-        planned.append(partial(tiles_section, tiles, path.resolve().name, models, fitting))
-        planned.append(
-            partial(
-                joint_section, tiles, catalogue.images.models()[0], _codecs(catalogue, "indoor")
-            )
-        )
-    if inputs.photos:
-        photographs = _photographs(inputs.photos, inputs.samples)
-        planned.append(
-            partial(
-                photographs_section, photographs, inputs.photos.resolve().name, catalogue.images
-            )
-        )
-    return [section() for section in planned]
+        tiles = tiles[spread(len(tiles), self._samples or MOST_TILES)]
+        others = read_tiles(Path(linear_fit)) if linear_fit else None
+        fitting = selection.image_models(selection.catalogue.images.tile_models())
+        section = partial(tiles_section, tiles, path.resolve().name, others)
+        self.add(section, fitting, "images" if images else None)
+        if fitting.models:
+            usual = selection.catalogue.images.models()[0]
+            model = usual if usual in fitting.models else fitting.models[0]
+            codecs, note = selection.codecs(joint_layout(model), but=(OUTDOOR,))
+            of_channels = [codec for codec in codecs if codec.quantity == CHANNEL]
+            self.add(partial(joint_section, tiles, model), Fitting(of_channels, note), None)
+
+    def add_photographs(self, path: Path) -> None:
+        files = image_files(path) if path.is_dir() else [path]
+        if not files:
+            raise InvalidInputError(f"{path} holds no images.")
+        photographs = [read_image(file)[0] for file in files[: self._samples]]
+        fitting = self._selection.image_models(photograph_models(self._selection.catalogue.images))
+        self.add(partial(photographs_section, photographs, path.resolve().name), fitting, "photos")
+
+    def measure(self) -> list[Section]:
+        sections = []
+        for measured, note in self._planned:
+            sections.append(measured())
+            sections[-1].text += note
+        return sections
 
 
-def _codecs(catalogue: Catalogue, scenario: str | None = None) -> list[Codec]:
-    """All of them, but for the shipped models of another scenario."""
-    others = {"indoor": "transnet-outdoor-", "outdoor": "transnet-indoor-"}.get(scenario or "")
-    trained = [n for n in catalogue.names("csi") if not (others and n.startswith(others))]
-    return [catalogue.codecs_named(name)[0] for name in (*trained, *catalogue.registered)]
-
-
-def _scenario_set(scenario: str, path: Path | None, samples: int | None) -> CsiSet:
-    layout = Layout((ANTENNAS, TAPS))
-    if path:
-        given = _file_set(path, samples, {})
-        if given.layout != layout:
-            raise InvalidInputError(
-                f"{path.name} has {given.layout}, unlike COST 2100. Give it as --data."
-            )
-        csi, origin = given.csi, given.origin
-    else:
-        csi = generate(scenario, samples or DRAWN_SAMPLES, TEST_SEED)
-        origin = f"COST 2100 {scenario}, seed {TEST_SEED}"
-    fitting = generate(scenario, PCA_SAMPLES_PER_SCORED * min(len(csi), MOST_SAMPLES), PCA_SEED)
-    origin += f". PCA was fitted on {len(fitting):,} other channels"
-    return CsiSet(scenario, origin, csi, layout, fitting, scenario)
-
-
-def _file_set(path: Path, samples: int | None, reading: ReadOptions) -> CsiSet:
-    """Samples from all over the file are scored. PCA is fitted on the rest, if they suffice."""
-    source = CsiSource.open(path, **reading)
-    room = max(MOST_BYTES // source.layout.sample_bytes, 2)
-    scored = _spread(len(source), samples or min(MOST_SAMPLES, room))
-    spare = np.setdiff1d(_spread(len(source), room), scored)
-
-    def read(indices: np.ndarray) -> np.ndarray:
-        return np.concatenate([source.read(index, index + 1) for index in indices.tolist()])
-
-    if not (csi := read(scored)).any():
-        raise InvalidInputError(f"{path.name} holds nothing but zeros.")
-    fitting = read(spare) if len(spare) >= source.layout.size else None
-    return CsiSet("data", path.name, csi, source.layout, fitting)
-
-
-def _photographs(folder: Path, samples: int | None) -> list[Pixels]:
-    files = image_files(folder) if folder.is_dir() else [folder]
-    if not files:
-        raise InvalidInputError(f"{folder} holds no images.")
-    return [read_image(file)[0] for file in files[:samples]]
-
-
-def _spread(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most), dtype=int)
+def _source(csi: Any, **options: Unpack[ReadOptions]) -> CsiSource:
+    is_file = isinstance(csi, str | PathLike)
+    return CsiSource.open(csi, **options) if is_file else CsiSource.of(csi, **options)

@@ -2,89 +2,92 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from fractions import Fraction
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mimolink.channels.radio import RadioFaults
 from mimolink.core.progress import with_progress
+from mimolink.csi.timing import Reals
 from mimolink.image.codec import ImageCodec
+from mimolink.image.metrics import psnr_db
 from mimolink.image.model import REPORTED_SNRS_DB, ImageModel, reporting_channels
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels
-from mimolink.link.images import Air, KnownChannel, send
+from mimolink.link.images import USUAL_ANTENNAS, Air, KnownChannel, send
 from mimolink.report import separate
-from mimolink.report.figures import image_strip, line_plots
+from mimolink.report.csi_sets import spread
+from mimolink.report.figures import Drawing
+from mimolink.report.intervals import mean
 from mimolink.report.linear import LEAST_FITTING_TILES, LinearScheme
-from mimolink.report.page import Row, Section
+from mimolink.report.page import Section
+from mimolink.report.pictures import image_strip
+from mimolink.report.plots import PSNR, SNR, Axis, Plot, baseline_curves, curves, ratio_axis
+from mimolink.report.rows import Row
 
-SCHEMES = {
-    "psnr_db": "ViT-MIMO",
+BASELINES = {
     "hevc_payload_psnr_db": "HEVC at capacity, payload only",
     "hevc_file_psnr_db": "HEVC at capacity, whole file",
-    "linear_psnr_db": "Linear",
-    "tiles_psnr_db": "ViT-MIMO for tiles",
-    "hevc_ldpc_psnr_db": "HEVC, 5G LDPC",
-    "jpeg_ldpc_psnr_db": "JPEG, 5G LDPC",
+    "linear_psnr_db": "linear scheme",
+    "hevc_ldpc_psnr_db": "HEVC with LDPC",
+    "jpeg_ldpc_psnr_db": "JPEG with LDPC",
 }
 SWEEP_SNR_DB = 5
-EXAMPLES = 3
+EXAMPLES, EXAMPLE_SNRS_DB = 3, (1, 10)
 BASELINE_TEXT = (
-    "HEVC stands in for BPG, at the water-filling capacity of the same draws, which no real code "
-    "of this length reaches. It needs mimolink[hevc]."
+    " HEVC stands in for BPG, at the water-filling capacity of the same draws, which no real code "
+    "of this length reaches. It needs mimolink[hevc]. A lead is over its payload alone."
 )
 
 Point = tuple[ImageModel, int]
+Scores = dict[str, Reals]  # by column, the PSNR of each image
 
 
 def tiles_section(
-    tiles: Pixels, origin: str, models: Sequence[ImageModel], fitting: Pixels | None
+    tiles: Pixels, origin: str, fitting: Pixels | None, models: Sequence[ImageModel]
 ) -> Section:
-    points = [(model, snr_db) for model in models for snr_db in REPORTED_SNRS_DB]
-    linear = (
-        LinearScheme(fitting)
-        if fitting is not None and len(fitting) >= LEAST_FITTING_TILES
-        else None
-    )
-    rows = _hevc_rows(points, tiles)
-    for row, (model, snr_db) in zip(
-        rows, with_progress(points, len(points), "tiles", lambda _: 1), strict=True
+    text = f"Mean PSNR of {len(tiles):,} images of 32 by 32 from {origin}, each on a Rayleigh draw "
+    text += f"of its own.{BASELINE_TEXT}"
+    linear = None
+    if fitting is not None and len(fitting) >= LEAST_FITTING_TILES:
+        linear = LinearScheme(fitting)
+        text += f" The linear scheme was fitted on {len(fitting):,} other images."
+    elif fitting is not None:
+        text += f" The linear scheme needs {LEAST_FITTING_TILES:,} images to be fitted on."
+    points, rows = [(model, snr_db) for model in models for snr_db in REPORTED_SNRS_DB], []
+    for hevc, (model, snr_db) in zip(
+        _hevc(points, tiles), with_progress(points, len(points), "tiles", lambda _: 1), strict=True
     ):
-        row["psnr_db"] = model.mean_psnr_db(tiles, snr_db)
+        scores, antennas = {"psnr_db": model.psnrs_db(tiles, snr_db)} | hevc, model.spec.antennas
         if linear:
-            channels = reporting_channels(len(tiles), model.spec.antennas)
-            row["linear_psnr_db"] = linear.mean_psnr_db(tiles, channels, model.spec.uses, snr_db)
-    text = f"Mean PSNR of {len(tiles):,} images of 32 by 32 from {origin}, "
-    text += "each on a Rayleigh draw of its own. "
-    figures = {
-        "psnr by snr": snr_plot(rows),
-        "psnr by ratio": _ratio_plot(rows),
-        "examples": _examples(tiles, models),
-    }
-    return Section("images", "Images", text + BASELINE_TEXT, {"psnr": rows}, figures)
+            channels = reporting_channels(len(tiles), antennas)
+            scores["linear_psnr_db"] = linear.psnrs_db(tiles, channels, model.uses, snr_db)
+        rows.append(psnr_row(model, snr_db, scores, antennas))
+    section = Section("images", "Images", text, {"psnr": rows}, {**snr_plots(rows)})
+    swept = [row for row in rows if row["snr_db"] == SWEEP_SNR_DB]
+    for array, alike in _by_array(swept).items():
+        if len({row["ratio"] for row in alike}) > 1:
+            x, title = ratio_axis("Bandwidth ratio R"), f"At an SNR of {SWEEP_SNR_DB} dB{array}"
+            section.figures[f"PSNR by ratio{array}"] = psnr_plot(alike, x, title)
+    section.figures["Examples"] = _examples(tiles, models)
+    return section
 
 
-def _hevc_rows(points: list[Point], tiles: Pixels) -> list[Row]:
-    """A row for each point, with HEVC's figures filled in."""
-    rows: list[Row] = [
-        {"model": model.name, "ratio": str(model.ratio), "snr_db": snr_db, "psnr_db": None}
-        for model, snr_db in points
-    ]
+def _hevc(points: list[Point], tiles: Pixels) -> list[Scores]:
     if not find_spec("av"):
-        return rows
+        return [{} for _ in points]
     capacities = [
         separate.capacity(reporting_channels(len(tiles), model.spec.antennas), snr_db) * model.uses
         for model, snr_db in points
     ]
     payloads = np.array(capacities) / 8
-    budgets = np.stack([payloads, payloads - separate.HEADER_BYTES])
-    figures = separate.best_psnr_db(tiles, budgets).mean(2)
-    for row, (payload, file) in zip(rows, figures.T.tolist(), strict=True):
-        row |= {"hevc_payload_psnr_db": payload, "hevc_file_psnr_db": file}
-    return rows
+    figures = separate.best_psnr_db(
+        tiles, np.stack([payloads, payloads - separate.HEADER_BYTES], 1)
+    )
+    return [
+        {"hevc_payload_psnr_db": payload, "hevc_file_psnr_db": file} for payload, file in figures
+    ]
 
 
 def send_over(
@@ -96,35 +99,49 @@ def send_over(
     return send(codec, image, Air(channel, known, rng, radio)).image
 
 
-def snr_plot(rows: list[Row]) -> Figure:
-    panels: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+def psnr_row(model: ImageCodec, snr_db: int, scores: Scores, antennas: int = USUAL_ANTENNAS) -> Row:
+    if "hevc_payload_psnr_db" in scores:
+        scores = scores | {"lead_db": scores["psnr_db"] - scores["hevc_payload_psnr_db"]}
+    row = {"model": model.name, "ratio": str(model.ratio), "antennas": antennas, "snr_db": snr_db}
+    return row | {key: mean(figures) for key, figures in scores.items()}
+
+
+def psnr_plot(rows: list[Row], x: Axis, title: str) -> Plot:
+    lines = curves(rows, "model", x.key, PSNR.key) | baseline_curves(rows, x.key, BASELINES)
+    return Plot(lines, x, PSNR, title)
+
+
+def snr_plots(rows: list[Row]) -> dict[str, Plot]:
+    """One for each ratio and array, since those set the baselines."""
+    plots = {}
+    for array, alike in _by_array(rows).items():
+        for ratio in dict.fromkeys(row["ratio"] for row in alike):
+            title, shown = f"R = {ratio}{array}", [row for row in alike if row["ratio"] == ratio]
+            plots[f"PSNR by SNR, {title}"] = psnr_plot(shown, SNR, title)
+    return plots
+
+
+def _by_array(rows: list[Row]) -> dict[str, list[Row]]:
+    """By the end of a title, which is empty for the usual array."""
+    groups = defaultdict(list)
     for row in rows:
-        for key in (key for key in SCHEMES if row.get(key) is not None):
-            panels[f"{row['model']}, R = {row['ratio']}"][SCHEMES[key]].append(
-                (row["snr_db"], row[key])
+        groups[f", {row['antennas']} antennas" * (row["antennas"] != USUAL_ANTENNAS)].append(row)
+    return groups
+
+
+def _examples(tiles: Pixels, models: Sequence[ImageModel]) -> Drawing:
+    """Of the busier half of the images, since a flat one shows little."""
+    busier = np.argsort(tiles.std((1, 2)).sum(1))[len(tiles) // 2 :]
+    sent = tiles[busier[spread(len(busier), EXAMPLES)]]
+    columns, rows = {"Sent": sent}, []
+    for model in models:
+        for snr_db in EXAMPLE_SNRS_DB:
+            channels = reporting_channels(len(sent), model.spec.antennas)
+            columns[f"{model.name}\nSNR {snr_db} dB"] = arrived = send_over(
+                model, sent, channels, snr_db
             )
-    return line_plots(panels, "SNR (dB)", "PSNR (dB)")
-
-
-def _ratio_plot(rows: list[Row]) -> Figure:
-    rows = [row for row in rows if row["snr_db"] == SWEEP_SNR_DB]
-    ratios = [float(Fraction(row["ratio"])) for row in rows]
-    lines = {
-        label: [(x, row[key]) for x, row in zip(ratios, rows, strict=True)]
-        for key, label in SCHEMES.items()
-        if key in rows[0]
-    }
-    ticks = {x: row["ratio"] for x, row in zip(ratios, rows, strict=True)}
-    return line_plots({f"At {SWEEP_SNR_DB} dB": lines}, "Bandwidth ratio R", "PSNR (dB)", ticks)
-
-
-def _examples(tiles: Pixels, models: Sequence[ImageModel]) -> Figure:
-    sent = tiles[np.linspace(0, len(tiles) - 1, EXAMPLES + 2, dtype=int)[1:-1]]
-    columns = {"Sent": sent} | {
-        f"R = {model.spec.ratio}\n{snr_db} dB": send_over(
-            model, sent, reporting_channels(EXAMPLES, model.spec.antennas), snr_db
-        )
-        for model in models
-        for snr_db in (1, 10)
-    }
-    return image_strip(list(zip(*columns.values(), strict=True)), list(columns))
+            rows += [
+                {"model": model.name, "snr_db": snr_db, "row": row, "psnr_db": figure}
+                for row, figure in enumerate(psnr_db(sent, arrived).tolist(), 1)
+            ]
+    return Drawing(image_strip(list(zip(*columns.values(), strict=True)), list(columns)), rows)

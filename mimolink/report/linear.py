@@ -3,6 +3,7 @@
 import numpy as np
 
 from mimolink.channels.rayleigh import noise_variance
+from mimolink.csi.timing import Reals
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels
@@ -20,7 +21,7 @@ class LinearScheme:
         variances, components = np.linalg.eigh(values.T @ values / len(values))
         self._variances, self._components = variances[::-1].clip(1e-6), components[:, ::-1].copy()
 
-    def mean_psnr_db(self, tiles: Pixels, channels: Matrices, uses: int, snr_db: float) -> float:
+    def psnrs_db(self, tiles: Pixels, channels: Matrices, uses: int, snr_db: float) -> Reals:
         """The power constraint holds on average over images, which favours this scheme."""
         antennas = channels.shape[2]
         count = min(2 * antennas * uses, len(self._variances))
@@ -36,4 +37,4 @@ class LinearScheme:
         received = np.sqrt(power / variances) * values + np.sqrt(noise) * unit_noise
         estimate = received * np.sqrt(power * variances) / (power + noise)
         restored = np.rint(estimate @ components.T + self._mean).clip(0, 255).astype(np.uint8)
-        return float(psnr_db(tiles.reshape(restored.shape), restored).mean())
+        return psnr_db(tiles.reshape(restored.shape), restored)

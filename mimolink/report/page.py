@@ -1,20 +1,24 @@
-"""The report as one HTML page, with its figures as JSON and its plots as files beside it."""
+"""The report as one HTML page, with its tables as JSON and its plots as files beside it."""
 
 import base64
 import json
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
-from matplotlib.figure import Figure
 
 from mimolink.core.files import replacing
-from mimolink.report.figures import save
+from mimolink.core.progress import with_progress
+from mimolink.report import intervals
+from mimolink.report.figures import Drawing
+from mimolink.report.plots import Plot
+from mimolink.report.rows import Row, cell_text, columns, flattened
 
-Row = dict[str, Any]
+PAGE, TABLES = "report.html", "report.json"
 
 
 @dataclass
@@ -23,36 +27,45 @@ class Section:
     title: str
     text: str
     tables: dict[str, list[Row]] = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
+    figures: dict[str, Plot | Drawing] = field(default_factory=dict)  # by names that are ours
 
 
-def write_report(sections: list[Section], folder: Path) -> None:
-    pictures = {}
-    for section in sections:
-        for name, figure in section.figures.items():
-            path = folder / (re.sub(r"\W+", "-", f"{section.key} {name}") + ".png")
-            save(figure, path)
-            pictures[figure] = base64.b64encode(path.read_bytes()).decode()
-    results = {section.key: {"about": section.text, **section.tables} for section in sections}
+class _Shown(NamedTuple):
+    name: str
+    stem: str
+    inches: float
+    png: str  # in base 64, so that the page can travel alone
+
+
+def write_page(sections: list[Section], folder: Path, own: Sequence[str]) -> dict[str, Any]:
+    """Returns what it wrote as JSON. own: the names of the user's codecs."""
+    shown = {
+        section.key: list(_write_figures(section, folder, own))
+        for section in with_progress(sections, len(sections), "plots", lambda _: 1)
+    }
+    results = {
+        section.key: {"about": section.text}
+        | {name: flattened(rows) for name, rows in section.tables.items()}
+        for section in sections
+    }
     template = jinja2.Template(
         files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True
     )
-    for name, text in (
-        ("report.json", json.dumps(results, indent=1)),
-        (
-            "report.html",
-            template.render(sections=sections, pictures=pictures, cell=_cell, columns=_columns),
-        ),
-    ):
+    page = template.render(
+        sections=sections, shown=shown, method=intervals.METHOD, cell=cell_text, columns=columns
+    )
+    for name, text in ((TABLES, json.dumps(results, indent=1)), (PAGE, page)):
         with replacing(folder / name) as draft:
-            draft.write_text(text, "utf-8")
+            draft.write_text(text, "utf-8", "replace")  # a file's name need not be Unicode
+    return results
 
 
-def _columns(rows: list[Row]) -> list[str]:
-    return [key for key in rows[0] if any(row[key] is not None for row in rows)]
-
-
-def _cell(key: str, value: Any) -> str:
-    if isinstance(value, float):
-        return format(value, ".2f" if key.endswith("_db") else ".4g")
-    return "" if value is None else str(value)
+def _write_figures(section: Section, folder: Path, own: Sequence[str]) -> Iterator[_Shown]:
+    for name, figure in section.figures.items():
+        if isinstance(figure, Plot) and not figure.curves:
+            continue
+        drawing = figure.draw(own) if isinstance(figure, Plot) else figure
+        png = folder / (re.sub(r"\W+", "-", f"{section.key} {name}".lower()) + ".png")
+        drawing.write(png)
+        picture = base64.b64encode(png.read_bytes()).decode()
+        yield _Shown(name, png.stem, drawing.figure.get_figwidth(), picture)

@@ -12,12 +12,14 @@ from mimolink.image.metrics import psnr_db
 from mimolink.image.model import REPORTED_SNRS_DB, reporting_channels
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels, tile_count
+from mimolink.link.images import USUAL_ANTENNAS
 from mimolink.registry.images import DEFAULT_RATIO, ImageCatalogue
 from mimolink.report import separate
 from mimolink.report.coded_link import CodedLink, best_link
-from mimolink.report.figures import line_plots
-from mimolink.report.images import BASELINE_TEXT, SCHEMES, send_over, snr_plot
-from mimolink.report.page import Row, Section
+from mimolink.report.images import BASELINE_TEXT, psnr_plot, psnr_row, send_over, snr_plots
+from mimolink.report.page import Section
+from mimolink.report.plots import Axis
+from mimolink.report.rows import Row
 from mimolink.report.separate import Ladder
 
 RATIOS = ("1/24", DEFAULT_RATIO, "1/6")
@@ -40,9 +42,9 @@ class Photograph:
             self._ladders["hevc"] = Ladder.hevc(pixels)
         self._links: dict[tuple[int, float], CodedLink] = {}
 
-    def ours(self, codec: ImageCodec, snr_db: float, true_snr_db: float | None = None) -> float:
+    def ours(self, codec: ImageCodec, snr_db: float, true_snr_db: float | None = None) -> Row:
         arrived = send_over(codec, self._pixels, self._channel, snr_db, true_snr_db=true_snr_db)
-        return float(psnr_db(self._pixels[None], arrived[None])[0])
+        return {"psnr_db": psnr_db(self._pixels[None], arrived[None])[0]}
 
     def at_capacity(self, codec: ImageCodec, snr_db: float) -> Row:
         if "hevc" not in self._ladders:
@@ -67,50 +69,46 @@ class Photograph:
         return max(ladder.best_psnr_db(budget_bytes) for ladder in self._ladders[name])
 
 
+def photograph_models(catalogue: ImageCatalogue) -> list[ImageCodec]:
+    """The photograph models at each ratio, and the tile models that suit the same channel."""
+    whole = [catalogue.find(r, model.name) for r in RATIOS for model in catalogue.photo_models()]
+    return [*whole, *(m for m in catalogue.tile_models() if m.spec.antennas == USUAL_ANTENNAS)]
+
+
 def photographs_section(
-    photographs: Sequence[Pixels], origin: str, catalogue: ImageCatalogue
+    photographs: Sequence[Pixels], origin: str, models: Sequence[ImageCodec]
 ) -> Section:
-    channels = reporting_channels(len(photographs), 2)[:, None]
-    scores: dict[tuple[str, str, str, int], list[Row]] = defaultdict(list)
+    channels = reporting_channels(len(photographs), USUAL_ANTENNAS)[:, None]
+    figures: dict[tuple[str, ImageCodec, int], list[Row]] = defaultdict(list)
     for pixels, channel in with_progress(
         zip(photographs, channels, strict=True), len(photographs), "photographs", lambda _: 1
     ):
-        for table, codec, snr_db, row in _scores(Photograph(pixels, channel), catalogue):
-            scores[table, codec.name, str(codec.ratio), snr_db].append(row)
-    tables: dict[str, list[Row]] = defaultdict(list)
-    for (table, name, ratio, snr_db), rows in scores.items():
-        means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
-        blank = dict.fromkeys(key for key in SCHEMES if "ldpc" in key or "tiles" in key)
-        tables[table].append({"model": name, "ratio": ratio, "snr_db": snr_db} | blank | means)
-    cliff = {
-        label: [(row["snr_db"], row[key]) for row in tables["wrong_snr"]]
-        for key, label in SCHEMES.items()
-        if tables["wrong_snr"][0].get(key) is not None
-    }
+        for table, model, snr_db, row in _scores(Photograph(pixels, channel), models):
+            figures[table, model, snr_db].append(row)
+    tables: dict[str, list[Row]] = {"psnr": [], "wrong_snr": []}
+    for (table, model, snr_db), rows in figures.items():
+        scores = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+        tables[table].append(psnr_row(model, snr_db, scores))
     title = f"R = {DEFAULT_RATIO}, with both ends told {STATED_SNR_DB} dB"
-    figures = {
-        "psnr by snr": snr_plot(tables["psnr"]),
-        "wrong snr": line_plots({title: cliff}, "True SNR (dB)", "PSNR (dB)"),
-    }
-    text = f"Mean PSNR of {len(photographs)} photographs from {origin}, each on one Rayleigh draw. "
-    return Section("photographs", "Photographs", text + BASELINE_TEXT + CODED_TEXT, tables, figures)
+    cliff = psnr_plot(tables["wrong_snr"], Axis("snr_db", "True SNR (dB)"), title)
+    text = f"Mean PSNR of {len(photographs)} photographs from {origin}, each on one Rayleigh draw."
+    text += BASELINE_TEXT + CODED_TEXT
+    plots = snr_plots(tables["psnr"])
+    return Section("photographs", "Photographs", text, tables, {**plots, "Wrong SNR": cliff})
 
 
 def _scores(
-    photograph: Photograph, catalogue: ImageCatalogue
+    photograph: Photograph, models: Sequence[ImageCodec]
 ) -> Iterator[tuple[str, ImageCodec, int, Row]]:
     """The table, the model, the true SNR and the figures of each row."""
-    names = [model.name for model in catalogue.photo_models()]
-    for name in names:
-        for ratio in RATIOS:
-            codec, tiles = catalogue.find(ratio, name), catalogue.find(ratio)
-            for snr_db in REPORTED_SNRS_DB:
-                row = {"psnr_db": photograph.ours(codec, snr_db)}
-                if tiles.stream_counts[0] == 2:
-                    row["tiles_psnr_db"] = photograph.ours(tiles, snr_db)
-                coded = photograph.with_ldpc(codec, snr_db) if ratio == DEFAULT_RATIO else {}
-                yield "psnr", codec, snr_db, row | photograph.at_capacity(codec, snr_db) | coded
-    codec = catalogue.find(DEFAULT_RATIO, names[0])
-    for true_db in TRUE_SNRS_DB:
-        row = {"psnr_db": photograph.ours(codec, STATED_SNR_DB, true_db)}
-        yield "wrong_snr", codec, true_db, row | photograph.with_ldpc(codec, STATED_SNR_DB, true_db)
+    usual = [model for model in models if str(model.ratio) == DEFAULT_RATIO]
+    for model in models:
+        for snr_db in REPORTED_SNRS_DB:
+            row = photograph.ours(model, snr_db) | photograph.at_capacity(model, snr_db)
+            coded = photograph.with_ldpc(model, snr_db) if model in usual else {}
+            yield "psnr", model, snr_db, row | coded
+    for true_db in TRUE_SNRS_DB if usual else ():
+        coded = photograph.with_ldpc(usual[0], STATED_SNR_DB, true_db)
+        for model in usual:
+            row = photograph.ours(model, STATED_SNR_DB, true_db)
+            yield "wrong_snr", model, true_db, row | coded

@@ -7,11 +7,11 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from mimolink.channels.rayleigh import noise_variance
 from mimolink.core.progress import with_progress
+from mimolink.csi.timing import Reals
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels
@@ -26,8 +26,6 @@ TO_YCBCR = np.array(
 CENTRE = np.array([0, 128, 128], np.float32)
 # Slower presets gain nothing on single frames.
 X265 = "keyint=1:ipratio=1:ctu=32:info=0:log-level=none:pools=none:frame-threads=1:wpp=0"
-
-Reals = NDArray[np.float64]
 
 
 def capacity(channels: Matrices, snr_db: float) -> Reals:

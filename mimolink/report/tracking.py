@@ -1,57 +1,61 @@
 """The report's section on moving UEs: SGCS against bits, and against speed."""
 
+import math
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
-from mimolink.channels import tr38901
+from mimolink.channels import cost2100, tr38901
 from mimolink.channels.generate import generate, model_of
+from mimolink.channels.rayleigh import complex_normal
 from mimolink.core.progress import with_progress
 from mimolink.csi.codecs.coding import Coding
+from mimolink.csi.codecs.interface import Codec, Plan
+from mimolink.csi.codecs.standard import CodebookCodec
 from mimolink.csi.codecs.tracking.ends import Reporter
 from mimolink.csi.layout import Csi, Domain, Layout
-from mimolink.csi.metrics import Mean
+from mimolink.csi.prediction import Predictor
 from mimolink.csi.quantity import Precoders
 from mimolink.csi.throughput import zero_forcing_sum_rates
 from mimolink.csi.transforms import unit_response
-from mimolink.errors import InvalidInputError
-from mimolink.registry.catalogue import Catalogue
-from mimolink.report.figures import curves, line_plots, powers_of_two
-from mimolink.report.page import Row, Section
+from mimolink.link.sweep import plans_by_budget, round_trip
+from mimolink.report.intervals import FRACTION, POSITIVE, mean
+from mimolink.report.page import Section
+from mimolink.report.plots import REPORT_BITS, SGCS, Axis, Plot
+from mimolink.report.rows import Row
 
-UES, STEPS, SETTLING = 16, 32, 12
+UES, UE_ANTENNAS, STEPS, SETTLING = 16, 2, 32, 12
 PERIOD_MS, SNR_DB, SEED = 5, 20, 2
 SPEEDS_KMH = (3, 15, 30, 60)
 BUDGETS = (32, 48, 64, 128, 300)
 SPEED_BITS = 128
 USERS, DOWNLINK_SNR_DB = 4, 10
 QUANTITY = Precoders(1)
-METHODS = {
-    "etype2": ("etype2", False),
-    "paths": ("paths", False),
-    "paths, tracked": ("paths", True),
-}
 
 
-def tracking_section(scenario: str, catalogue: Catalogue, ues: int | None = None) -> Section:
-    ues = min(ues or UES, UES)
+def moving_layout(scenario: str) -> Layout:
+    if model_of(scenario) is tr38901:
+        shape = UE_ANTENNAS, tr38901.RESOURCE_BLOCKS, math.prod(tr38901.PANEL)
+        return Layout(shape, Domain.FREQUENCY, tr38901.PANEL)
+    return Layout((UE_ANTENNAS, cost2100.ANTENNAS, cost2100.TAPS))
+
+
+def tracking_section(scenario: str, ues: int | None, codecs: Sequence[Codec]) -> Section:
+    ues, layout = min(ues or UES, UES), moving_layout(scenario)
     by_bits: list[Row] = []
     by_speed: list[Row] = []
     for speed in with_progress(SPEEDS_KMH, len(SPEEDS_KMH), "moving UEs", lambda _: 1):
-        true = generate(scenario, ues, SEED, 2, steps=STEPS, period_ms=PERIOD_MS, speed_kmh=speed)
-        layout = Layout(true.shape[2:])
-        if model_of(scenario) is tr38901:
-            layout = Layout(true.shape[2:], Domain.FREQUENCY, tr38901.PANEL)
-        estimates, plan = _estimates(true), catalogue.plan(layout, Coding("paths"))
-        predicted = np.stack([Reporter(plan, 1).targets(ue) for ue in estimates])
+        true = generate(
+            scenario, ues, SEED, UE_ANTENNAS, steps=STEPS, period_ms=PERIOD_MS, speed_kmh=speed
+        )
+        estimates = _estimates(true)
+        predicted = np.stack([_predictions(ue, layout) for ue in estimates])
         if speed == SPEEDS_KMH[0]:
-            by_bits = _rows(catalogue, layout, estimates, true, BUDGETS)
+            by_bits = _rows(codecs, layout, estimates, true, BUDGETS)
         for suffix, targets in (("", estimates), (", predicted", predicted)):
-            rows = _rows(catalogue, layout, targets[:, :-1], true[:, 1:], [SPEED_BITS])
+            rows = _rows(codecs, layout, targets[:, :-1], true[:, 1:], [SPEED_BITS])
             by_speed += [{"speed_kmh": speed} | r | {"method": r["method"] + suffix} for r in rows]
-    slow = {f"At {SPEEDS_KMH[0]} km/h": curves(by_bits, "method", "bits_per_sample", "sgcs")}
-    late = {f"Used {PERIOD_MS} ms later": curves(by_speed, "method", "speed_kmh", "sgcs")}
+    late = f"At most {SPEED_BITS} bits, used {PERIOD_MS} ms later"
     return Section(
         "tracking",
         "Moving UEs",
@@ -61,39 +65,56 @@ def tracking_section(scenario: str, catalogue: Catalogue, ues: int | None = None
         f"{USERS} UEs at {DOWNLINK_SNR_DB} dB, by zero-forcing, in bits/s/Hz.",
         {"by_bits": by_bits, "by_speed": by_speed},
         {
-            "bits": line_plots(slow, "Bits per report, all counted", "SGCS", powers_of_two()),
-            "speed": line_plots(late, "Speed (km/h)", "SGCS"),
+            "SGCS by bits": Plot.of(
+                by_bits, "method", REPORT_BITS, SGCS, f"At {SPEEDS_KMH[0]} km/h"
+            ),
+            "SGCS by speed": Plot.of(
+                by_speed, "method", Axis("speed_kmh", "Speed (km/h)"), SGCS, late
+            ),
         },
     )
 
 
 def _estimates(true: Csi) -> Csi:
-    noise = np.random.default_rng(SEED).standard_normal((*true.shape, 2), np.float32)
     power = (abs(true) ** 2).mean((1, 2, 3, 4), keepdims=True)
-    return true + np.sqrt(power / 2 / 10 ** (SNR_DB / 10)) * noise.view(np.complex64)[..., 0]
+    noise = complex_normal(np.random.default_rng(SEED), *true.shape)
+    return true + np.sqrt(power / 10 ** (SNR_DB / 10)) * noise
+
+
+def _predictions(estimates: Csi, layout: Layout) -> Csi:
+    predictor = Predictor(layout, 1)
+    return np.concatenate([predictor.predict(one[None]) for one in estimates])
 
 
 def _rows(
-    catalogue: Catalogue, layout: Layout, targets: Csi, true: Csi, budgets: Sequence[int]
+    codecs: Sequence[Codec], layout: Layout, targets: Csi, true: Csi, budgets: Sequence[int]
 ) -> list[Row]:
     """targets and true: (UEs, time, ...), of what is reported and of the channel that it meets."""
-    rows = {}
-    for method, (codec, track) in METHODS.items():
-        for bits in budgets:
-            with suppress(InvalidInputError):  # it does not fit
-                plan = catalogue.plan(layout, Coding(codec, bits, precoders=QUANTITY, track=track))
-                first = 0 if track else SETTLING
-                sent = [Reporter(plan).encode(ue[first:])[1][SETTLING - first :] for ue in targets]
-                row = {"method": method, "bits_per_sample": plan.header.bits}
-                rows[method, plan.header.bits] = row | _scores(true[:, SETTLING:], sent, layout)
-    return list(rows.values())
+    return [
+        {"method": codec.name + ", tracked" * track, "bits_per_sample": plan.header.bits}
+        | _scores(true[:, SETTLING:], _reported(plan, targets, track), layout)
+        for codec in codecs
+        for track in ((False,) if isinstance(codec, CodebookCodec) else (False, True))
+        for plan in plans_by_budget(codec, layout, budgets, Coding(precoders=QUANTITY, track=track))
+    ]
 
 
-def _scores(true: Csi, precoders: list[Csi], layout: Layout) -> Row:
-    sgcs, rates = Mean(), Mean()
-    for csi, sent in zip(true.swapaxes(0, 1), np.stack(precoders, axis=1), strict=True):
-        sgcs.add(QUANTITY.sgcs(csi, sent, layout))
+def _reported(plan: Plan, targets: Csi, track: bool) -> Csi:
+    """The BS's precoders, once a tracker has settled."""
+    if track:
+        return np.stack([Reporter(plan).encode(ue)[1][SETTLING:] for ue in targets])
+    return np.stack([round_trip(plan, ue[SETTLING:]) for ue in targets])
+
+
+def _scores(true: Csi, precoders: Csi, layout: Layout) -> Row:
+    """Each UE's reports are averaged first, since they are not independent."""
+    sgcs, rates = [], []
+    for csi, sent in zip(true.swapaxes(0, 1), precoders.swapaxes(0, 1), strict=True):
+        sgcs.append(QUANTITY.sgcs(csi, sent, layout))
         if len(csi) >= USERS:
             response = unit_response(csi, layout)
-            rates.add(zero_forcing_sum_rates(response, sent, USERS, DOWNLINK_SNR_DB))
-    return {"sgcs": sgcs.value, "sum_rate": rates.value}
+            rates.append(zero_forcing_sum_rates(response, sent, USERS, DOWNLINK_SNR_DB))
+    return {
+        "sgcs": mean(np.mean(sgcs, 0), bounds=FRACTION),
+        "sum_rate": mean(np.mean(rates, 0), bounds=POSITIVE) if rates else None,
+    }

@@ -22,10 +22,6 @@ DEEPEST = 12  # bits for one real value
 LLOYD_ROUNDS = 40
 MOST_SUBCARRIERS, MOST_ENTRIES = 512, 2**13
 LEAST_FITTING, MOST_FITTING = 32, 1000  # samples
-METHOD = (
-    " The plain transform coder needs no training. The fitted one has the principal components of "
-    "samples that are not scored or, with too few of those, of the other half of the file."
-)
 
 
 def takes(layout: Layout) -> bool:

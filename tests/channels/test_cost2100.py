@@ -3,7 +3,7 @@ import pytest
 
 from mimolink.channels import cost2100
 from mimolink.errors import InvalidInputError
-from mimolink.report.pca import pca_nmse_db
+from mimolink.report.pca import pca_errors
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,8 @@ def test_indoor_is_as_sparse_as_the_original_files(many, count, original):
 
 def test_indoor_compresses_linearly_like_the_reference_sampler(many):
     expected = {512: -28.6, 256: -13.7, 128: -9.0, 64: -5.2, 32: -3.0}
-    assert pca_nmse_db(many[:9000], many[9000:], list(expected)) == pytest.approx(expected, abs=0.3)
+    errors = pca_errors(many[:9000], many[9000:], list(expected)).mean(1)
+    assert 10 * np.log10(errors) == pytest.approx(list(expected.values()), abs=0.3)
 
 
 def test_outdoor_has_the_sparsity_and_delays_of_the_reference_sampler():

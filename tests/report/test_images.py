@@ -9,12 +9,12 @@ from mimolink.__main__ import app
 from mimolink.image.tiling import to_tiles
 from mimolink.report import coded_link, photographs, separate
 from mimolink.report.coded_link import CodedLink
+from mimolink.report.rows import flattened
 
 
 def test_linear_fit_scores_the_components_of_its_own_tiles(tmp_path, photograph, monkeypatch):
     monkeypatch.setattr("mimolink.report.images.REPORTED_SNRS_DB", (5, 10))
     monkeypatch.setattr("mimolink.report.images.find_spec", lambda _: None)
-    monkeypatch.setattr("mimolink.report.contents._codecs", lambda *_: [])
     monkeypatch.setattr(
         "mimolink.report.contents.joint_section", lambda *_: photographs.Section("joint", "", "")
     )
@@ -47,13 +47,13 @@ def test_the_real_code_comes_within_a_quarter_of_capacity(snr_db):
 
 def test_the_real_code_has_a_cliff_and_the_model_has_none(catalogue, photograph, monkeypatch):
     pytest.importorskip("sionna", reason="needs mimolink[sionna]")
-    monkeypatch.setattr(photographs, "RATIOS", ("1/12",))
     monkeypatch.setattr(photographs, "REPORTED_SNRS_DB", (10,))
     monkeypatch.setattr(photographs, "TRUE_SNRS_DB", (7, 10))
     monkeypatch.setattr(coded_link, "ITERATIONS", (30,))
     image = photograph[100:196, 200:296]
-    section = photographs.photographs_section([image], "one", catalogue.images)
-    (row,), (worse, right) = section.tables.values()
+    model = catalogue.images.find("1/12", "vit-mimo-photo")
+    section = photographs.photographs_section([image], "one", [model])
+    (row,), (worse, right) = map(flattened, section.tables.values())
     assert right["psnr_db"] == row["psnr_db"] > worse["psnr_db"] > row["psnr_db"] - 3
     assert row["psnr_db"] > right["jpeg_ldpc_psnr_db"] > row["psnr_db"] - 6
     mean_colour = psnr_db(image, np.rint(image.mean((0, 1))))

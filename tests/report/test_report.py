@@ -7,6 +7,7 @@ from support import cli, nmse_db, psnr_db
 from mimolink.image.model import reporting_channels
 from mimolink.image.tiling import to_tiles
 from mimolink.report import separate
+from mimolink.report.intervals import mean
 from mimolink.report.linear import LinearScheme
 from mimolink.report.precoding import _savings
 
@@ -35,7 +36,7 @@ def test_the_linear_scheme_matches_theory_on_white_noise():
     scheme = LinearScheme.__new__(LinearScheme)
     scheme._mean, scheme._variances, scheme._components = 128.0, np.full(3072, 900.0), np.eye(3072)
     error = 900 * (2 / 3 + 1 / 3 / (1 + 10 / 2))  # a third is sent, at an SNR of 5 on each stream
-    figure = scheme.mean_psnr_db(tiles, np.tile(np.eye(2), (200, 1, 1)), 256, 10)
+    figure = scheme.psnrs_db(tiles, np.tile(np.eye(2), (200, 1, 1)), 256, 10).mean()
     assert figure == pytest.approx(10 * np.log10(255**2 / error), abs=0.03)
 
 
@@ -47,11 +48,11 @@ def test_savings_are_against_the_baselines_best_combinations():
         ("a", 40, 0.7),
         ("a", 80, 0.9),
     ]
-    rows = [dict(zip(("codec", "bits_per_sample", "sgcs"), point, strict=True)) for point in points]
-    assert [(row["etype2_bits"], row["a_saving_percent"]) for row in _savings(rows)] == [
-        (100, 40),
-        (300, None),
-    ]
+    easy = np.linspace(-0.005, 0.005, 10)  # a sample that is easy for one codec is so for all
+    rows = [{"codec": c, "bits_per_sample": b, "sgcs": mean(s + easy)} for c, b, s in points]
+    first, last = _savings(rows)
+    assert (first["etype2_bits"], last["etype2_bits"], last["a_saving_percent"]) == (100, 300, None)
+    assert first["a_saving_percent"].interval == pytest.approx((40, 40))
 
 
 def test_the_whole_report(tmp_path, catalogue, indoor, photograph):
@@ -79,5 +80,5 @@ def test_the_whole_report(tmp_path, catalogue, indoor, photograph):
     assert (
         (tmp_path / "report.html").read_text().count("<img")
         == len(list(tmp_path.glob("*-*.png")))
-        == 10
+        == 14
     )

@@ -5,10 +5,13 @@ def test_tracking_wins_when_slow_and_prediction_when_fast(catalogue, monkeypatch
     monkeypatch.setattr(tracking, "SPEEDS_KMH", (3, 200))
     monkeypatch.setattr(tracking, "BUDGETS", (48,))
     monkeypatch.setattr(tracking, "STEPS", 16)
-    section = tracking.tracking_section("outdoor", catalogue, 4)
-    slow = {row["method"]: row["sgcs"] for row in section.tables["by_bits"]}
+    section = tracking.tracking_section(
+        "outdoor", 4, [catalogue.fallback, catalogue.registered["etype2"]]
+    )
+    slow = {row["method"]: row["sgcs"].value for row in section.tables["by_bits"]}
     fast = {row["method"]: row for row in section.tables["by_speed"] if row["speed_kmh"] == 200}
     assert slow["paths, tracked"] > slow["paths"] + 0.1
     for score in ("sgcs", "sum_rate"):
-        assert fast["etype2, predicted"][score] > fast["etype2"][score]
-    assert set(section.figures) == {"bits", "speed"}
+        assert fast["etype2, predicted"][score].value > fast["etype2"][score].value
+    assert set(slow) == {"paths", "paths, tracked"}  # etype2 needs more bits
+    assert len(fast["paths"]["sgcs"].replicates) == 4  # one for each UE, not for each report

@@ -5,7 +5,6 @@ import pytest
 from support import noise
 
 from mimolink.csi.layout import Domain, Layout
-from mimolink.report.csi import CsiSet, csi_section
 from mimolink.report.transform_coders import fitted_errors, plain_errors
 
 MAX_1960 = {1: 0.3634, 2: 0.1175, 3: 0.03454, 4: 0.009497}  # by bits, for a unit Gaussian
@@ -22,13 +21,3 @@ def test_the_fitted_coder_spends_its_bits_in_the_sites_subspace():
     csi = (noise(600, 1, 8) @ np.linalg.qr(noise(16, 8, seed=1)).Q.T).repeat(8, 1).astype("F")
     errors = fitted_errors(csi[:400], csi[400:], LAYOUT, [18 + 16 * 4])
     assert 10 * np.log10(errors.mean() / MAX_1960[4]) == pytest.approx(0, abs=1)
-
-
-def test_the_report_shows_both_on_a_users_data(catalogue):
-    data = CsiSet("data", "drive.npy", noise(64, 4, 2), Layout((4, 2), Domain.FREQUENCY), None)
-    rows = csi_section(data, [catalogue.fallback]).tables["by_bits"]
-    assert {row["codec"] for row in rows} == {
-        "paths",
-        "plain transform coder",
-        "fitted transform coder",
-    }

@@ -120,6 +120,10 @@ class Codec(ABC):
         """The budgets at which it is worth measuring."""
         return USUAL_BUDGETS
 
+    def values_sent(self, layout: Layout) -> int | None:
+        """For an autoencoder, the real values in a full codeword: η's numerator."""
+        return None
+
     def expected(self, header: Header) -> Expected | None:
         """None for a codec that needs no training."""
         return None

@@ -51,6 +51,9 @@ class CalibratedCodec(Codec):
     def budgets(self, layout: Layout) -> Sequence[int]:
         return self.inner.budgets(layout)
 
+    def values_sent(self, layout: Layout) -> int | None:
+        return self.inner.values_sent(layout)
+
     def expected(self, header: Header) -> Expected | None:
         return self.inner.expected(self.inner_header(header))
 

@@ -1,0 +1,71 @@
+"""Which codecs and image models the report shows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mimolink.csi.codecs.coding import Coding
+from mimolink.csi.codecs.interface import Codec
+from mimolink.csi.layout import Layout
+from mimolink.csi.quantity import Precoders
+from mimolink.errors import InvalidInputError, UnknownModelError
+from mimolink.image.codec import ImageCodec
+from mimolink.registry.catalogue import Catalogue
+from mimolink.report.styles import CODECS
+
+
+class Fitting(NamedTuple):
+    models: list[Any]  # codecs, or image models
+    note: str = ""  # on those that were left out
+
+
+class Selection:
+    """Those that were named, of each family: CSI or images. Of a family with none named, all."""
+
+    def __init__(self, catalogue: Catalogue, names: Sequence[str] = ()) -> None:
+        self.catalogue = catalogue
+        self._csi, images = (
+            [*catalogue.names("csi"), *catalogue.registered],
+            catalogue.names("image"),
+        )
+        if unknown := [name for name in names if name not in (*self._csi, *images)]:
+            raise UnknownModelError(
+                f"no codec is named {str(unknown[0])[:64]!r}. There are "
+                f"{', '.join((*self._csi, *images))}. For your own, give its folder as --models."
+            )
+        self.own = [name for name in (*self._csi, *images) if name not in CODECS]
+        self._named_csi = [name for name in dict.fromkeys(names) if name in self._csi]
+        self._named_images = [name for name in dict.fromkeys(names) if name in images]
+        self._unshown = dict.fromkeys(names, "No data of its kind was given.")
+
+    def codecs(
+        self, layout: Layout, but: tuple[str, ...] = (), precoders: Precoders | None = None
+    ) -> Fitting:
+        """Those that fit. but: how the names start, of our codecs that need naming to be shown."""
+        usual = [name for name in self._csi if name in self.own or not name.startswith(but)]
+        fitting, reasons = [], []
+        for name in self._named_csi or usual:
+            codec = self.catalogue.codecs_named(name)[0]
+            try:
+                codec.plan(layout, Coding(precoders=precoders))
+            except InvalidInputError as error:
+                if name in (*self._named_csi, *self.own, *self.catalogue.registered):
+                    reasons.append(f" {name} is left out: {error}")
+                if name in self._unshown:
+                    self._unshown[name] = str(error)
+            else:
+                fitting.append(codec)
+        return Fitting(fitting, "".join(reasons))
+
+    def image_models(self, models: Sequence[ImageCodec]) -> Fitting:
+        return Fitting(
+            [m for m in models if m.name in self._named_images or not self._named_images]
+        )
+
+    def show(self, models: Sequence[Codec | ImageCodec]) -> None:
+        """Record that a section has these."""
+        for model in models:
+            self._unshown.pop(model.name, None)
+
+    def check_all_shown(self) -> None:
+        for name, reason in self._unshown.items():
+            raise InvalidInputError(f"no section of this report can show {name}. {reason}")
