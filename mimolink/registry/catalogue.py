@@ -121,7 +121,8 @@ class Catalogue:
         for codec in (*self.codecs_named(DEFAULT_CODEC), *self.registered.values()):
             codec.warm()
             if _fits(codec, layout := Layout((32, 32))):
-                codec.pack_scored(np.ones((1, *layout.shape), np.complex64), codec.header(layout))
+                csi, header = np.ones((1, *layout.shape), np.complex64), codec.header(layout)
+                codec.unpack(codec.pack_scored(csi, header)[0], header)
         warm_tracking(self.plan(Layout((8, 8)), Coding(FALLBACK, track=True)))
 
     def refresh(self) -> list[SetupError]:

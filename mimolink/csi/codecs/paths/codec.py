@@ -57,7 +57,9 @@ class PathCodec(Codec):
         """White samples go through every mode's loops: the first is fixed-rate, the second not."""
         csi = np.random.default_rng(0).normal(size=(1, 1, 64)).astype(np.float32).view(np.complex64)
         for bits in (100, 400):
-            self.pack_scored(csi, self.header(Layout(csi.shape[1:], Domain.FREQUENCY), bits))
+            header = self.header(Layout(csi.shape[1:], Domain.FREQUENCY), bits)
+            packed, _ = self.pack_scored(csi, header)
+            self.unpack(np.zeros_like(packed), header)  # as paths, which noise never chooses
         PursuitCodec().warm()
 
     def chunk(self, header: Header) -> int:
