@@ -4,12 +4,15 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import typer
 
 import mimolink
@@ -19,53 +22,76 @@ from mimolink.client.processes import private_pair
 from mimolink.image.files import PHOTOGRAPH, read_image
 
 CODEC = "transnet-indoor-16"
-CLIENTS = 4
+BATCH, BATCHES_IN_PROCESS = 2048, 32
+CLIENT_START_SECONDS = 3
 
 
 def main(
     device: Literal["cpu", "cuda"] = "cuda",
     photo: Path = PHOTOGRAPH,
-    batch: int = 2048,
-    seconds: float = 3,
+    workers: int = 4,
+    clients: int = 6,
+    seconds: float = 2,
 ) -> None:
-    """Each figure is a median over `seconds`. In process, a call takes 16 batches."""
-    show_table(list(_measure(device, photo, batch, seconds)))
+    """Each figure is taken over `seconds`. Workers and clients are processes."""
+    csi = mimolink.generate("indoor", BATCH, seed=78)
+    with private_pair(device=device, workers=workers) as address:
+        rows = [
+            *_in_process(csi.repeat(BATCHES_IN_PROCESS, axis=0), device, seconds),
+            *_batches(address, csi, clients, seconds),
+            *_delays(address, csi[0], read_image(photo)[0], seconds),
+        ]
+    show_table(rows)
 
 
-def _measure(device: str, photo: Path, batch: int, seconds: float) -> Iterator[Row]:
-    csi, photograph = mimolink.generate("indoor", batch, seed=78), read_image(photo)[0]
+def _row(measure: str, unit: str, result: float, target: int | None) -> Row:
+    return {"measure": measure, "unit": unit, "result": result, "h100_target": target}
 
-    def rate(measure: str, samples: int, work: Callable[[], Any], target: int | None) -> Row:
-        result = round(samples / median_seconds(work, seconds))
-        return {"measure": measure, "unit": "samples/s", "result": result, "h100_target": target}
 
-    def delay(measure: str, work: Callable[[], Any], target: int) -> Row:
-        result = 1000 * median_seconds(work, seconds)
-        return {"measure": measure, "unit": "ms", "result": result, "h100_target": target}
+def _in_process(csi: np.ndarray, device: str, seconds: float) -> Iterator[Row]:
+    codec = mimolink.codec(CODEC, device=device)
+    codewords = codec.encode(csi)
+    for measure, work, target in (
+        ("CSI to bits", partial(codec.pack_batch, csi, codewords.header), 10**6),
+        ("Bits to CSI", partial(codec.unpack_batch, codewords.packed, codewords.header), None),
+        ("Codec.encode, with its checks", partial(codec.encode, csi), None),
+    ):
+        rate = round(len(csi) / median_seconds(work, seconds))
+        yield _row(f"{measure}, in process", "samples/s", rate, target)
 
-    codec, many = mimolink.codec(CODEC, device=device), csi.repeat(16, axis=0)
-    codewords = codec.encode(many)
-    header, packed = codewords.header, codewords.packed
-    yield rate("CSI to bits, in process", len(many), lambda: codec.pack_batch(many, header), 10**6)
-    yield rate(
-        "Bits to CSI, in process", len(many), lambda: codec.unpack_batch(packed, header), None
-    )
-    with ExitStack() as stack:
-        address = stack.enter_context(private_pair(device=device))
-        links = [stack.enter_context(mimolink.Link(address)) for _ in range(CLIENTS)]
-        clients, link = stack.enter_context(ThreadPoolExecutor(CLIENTS)), links[0]
+
+def _batches(address: str, csi: np.ndarray, clients: int, seconds: float) -> Iterator[Row]:
+    with ProcessPoolExecutor(clients, get_context("spawn")) as pool:
         for method, target in (("encode", 10**5), ("feedback", None)):
-            yield rate(
-                f"Link.{method}, {CLIENTS} clients",
-                CLIENTS * batch,
-                lambda name=method: list(
-                    clients.map(lambda c: getattr(c, name)(csi, CODEC), links)
-                ),
-                target,
-            )
-        yield delay("Link.encode, one sample", lambda: link.encode(csi[0], CODEC), 1)
-        yield delay("Link.feedback, one sample", lambda: link.feedback(csi[0], CODEC), 1)
-        yield delay("A photograph through both services", lambda: link.send_image(photograph), 30)
+            start = time.time() + CLIENT_START_SECONDS
+            send = partial(_client, address, method, csi, start, start + seconds)
+            rate = sum(job.result() for job in [pool.submit(send) for _ in range(clients)])
+            yield _row(f"Link.{method}, {clients} clients", "samples/s", round(rate), target)
+
+
+def _client(address: str, method: str, csi: np.ndarray, start: float, end: float) -> float:
+    """The samples a second, of those answered between two times. It warms up until the first."""
+    with mimolink.Link(address) as link:
+        answered = 0
+        while True:
+            getattr(link, method)(csi, CODEC)
+            if (now := time.time()) > end:
+                return answered / (end - start)
+            answered += len(csi) * (now > start)
+
+
+def _delays(
+    address: str, sample: np.ndarray, photograph: np.ndarray, seconds: float
+) -> Iterator[Row]:
+    with mimolink.Link(address) as link, link.stream() as stream:
+        cases: list[tuple[str, Callable[[], Any], int | None]] = [
+            ("Encode one sample", partial(stream.encode, sample, CODEC, scored=False), 1),
+            ("One sample through both services", partial(stream.feedback, sample, CODEC), None),
+            ("A photograph through both services", partial(link.send_image, photograph), 30),
+            ("The same, as tiles", partial(link.send_image, photograph, model="vit-mimo-12"), 30),
+        ]
+        for measure, work, target in cases:
+            yield _row(measure, "ms", 1000 * median_seconds(work, seconds), target)
 
 
 if __name__ == "__main__":

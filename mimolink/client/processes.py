@@ -87,12 +87,15 @@ def running(
 
 
 @contextmanager
-def private_pair(models: Path | None = None, device: str = "auto") -> Iterator[str]:
+def private_pair(
+    models: Path | None = None, device: str = "auto", workers: int = 1
+) -> Iterator[str]:
     """A quiet UE and BS on free ports. Yields the UE's address."""
     environment = {
         k: v for k, v in os.environ.items() if k in INHERITED or not k.startswith("MIMOLINK_")
     }
-    flags = ["--metrics-port=0", f"--device={device}", *([f"--models={models}"] if models else [])]
+    flags = ["--metrics-port=0", f"--device={device}", f"--workers={workers}"]
+    flags += [f"--models={models}"] if models else []
     bs_port, ue_port = free_ports(2)
     with (
         TemporaryFile() as bs_log,

@@ -26,6 +26,7 @@ import onnxruntime as ort  # noqa: E402
 CUDA = "CUDAExecutionProvider"
 CUDA_BUCKETS = (1, 4, 16, 64)  # the batch sizes that a graph is captured at, by default
 RELAXED_CAPTURE = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
+OWN_STREAM = ctypes.c_void_p(2)  # CU_STREAM_PER_THREAD
 WARMING_RUNS = 4  # the first runs, the capture, and a replay
 CHECKED_ROWS = 5
 CUDA_TOLERANCE = 1e-3
@@ -53,6 +54,14 @@ def ignore_captures() -> None:
 @cache
 def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+def _copy_on_gpu(target: int, source: int, size: int) -> None:
+    """Between addresses in the GPU's memory. size: in bytes."""
+    driver, arguments = _driver(), map(ctypes.c_uint64, (target, source, size))
+    status = driver.cuMemcpyDtoDAsync_v2(*arguments, OWN_STREAM)
+    if status := status or driver.cuStreamSynchronize(OWN_STREAM):
+        raise RuntimeError(f"a copy on the GPU failed, with CUDA error {status}")
 
 
 def _session(graph: bytes, provider: Any, batch: int | None = None) -> ort.InferenceSession:
@@ -107,7 +116,7 @@ class _Bucket:
         for name, value in self._inputs.items():
             self._binding.bind_ortvalue_input(name, value)
         (output,) = self._session.get_outputs()
-        self._output = buffer(output)
+        self._output, self.output_shape = buffer(output), tuple(output.shape[1:])
         self._binding.bind_ortvalue_output(output.name, self._output)
 
     def run(self, inputs: list[Floats]) -> Floats:
@@ -115,6 +124,13 @@ class _Bucket:
             value.update_inplace(_repeated(rows, self.size))
         self._session.run_with_iobinding(self._binding)
         return np.array(self._output.numpy()[: len(inputs[0])])
+
+    def run_on_gpu(self, source: int, source_bytes: int, target: int, target_bytes: int) -> None:
+        """The rows past those given keep what they held, and their results are not read."""
+        (own,) = self._inputs.values()
+        _copy_on_gpu(own.data_ptr(), source, source_bytes)
+        self._session.run_with_iobinding(self._binding)
+        _copy_on_gpu(target, self._output.data_ptr(), target_bytes)
 
 
 def _repeated(rows: Floats, count: int) -> Floats:
@@ -139,7 +155,7 @@ class BoundNetwork:
         self._buckets = [
             self._thread.submit(_Bucket, graph, size, device).result() for size in sizes
         ]
-        reference = CpuNetwork(graph)
+        self.output_shape, reference = self._buckets[0].output_shape, CpuNetwork(graph)
         example = reference.example(CHECKED_ROWS)
         expected = reference(*example)
         for run, size in product(range(WARMING_RUNS), sizes):
@@ -148,11 +164,24 @@ class BoundNetwork:
                 raise SetupError("its results differ from the CPU's")
 
     def __call__(self, *inputs: Floats) -> Floats:
-        largest, outputs = self._buckets[-1].size, []
-        for rows in cut(largest, *inputs):
-            bucket = next(bucket for bucket in self._buckets if bucket.size >= len(rows[0]))
-            outputs.append(self._thread.submit(bucket.run, rows).result())
-        return np.concatenate(outputs)
+        runs = [
+            self._thread.submit(self._bucket_for(len(rows[0])).run, rows)
+            for rows in cut(self._buckets[-1].size, *inputs)
+        ]
+        return np.concatenate([run.result() for run in runs])
+
+    def run_on_gpu(self, inputs: Any, outputs: Any) -> None:
+        """From one of Numba's device arrays to another, both contiguous and free of other work."""
+        largest = self._buckets[-1].size
+        for start in range(0, len(inputs), largest):
+            rows, spans = min(len(inputs) - start, largest), []
+            for array in (inputs, outputs):
+                address, row_bytes = array.device_ctypes_pointer.value, array.nbytes // len(array)
+                spans += [address + start * row_bytes, rows * row_bytes]
+            self._thread.submit(self._bucket_for(rows).run_on_gpu, *spans).result()
+
+    def _bucket_for(self, rows: int) -> _Bucket:
+        return next(bucket for bucket in self._buckets if bucket.size >= rows)
 
 
 class Runtime:

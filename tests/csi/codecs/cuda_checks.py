@@ -29,7 +29,10 @@ def load(cuda_kernels):
 def simulate():
     """Numba's simulator runs each lane in a thread. Two teams share three samples."""
     simplified = {"LANES": 3, "MOST_TEAMS": 2, "KERNEL_OPTIONS": {}}
-    with patch.multiple(cuda, **simplified, ignore_captures=lambda: None):
+    with (
+        patch.multiple(cuda, **simplified, ignore_captures=lambda: None),
+        patch.object(cuda.CudaStream, "through", devices.Stream.through),
+    ):
         here, there = load(False), load(True)
         assert isinstance(there.device, cuda.Gpu)
         header = here.header(Layout(CSI.shape[1:]), 150)

@@ -25,7 +25,7 @@ from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSpec
-from mimolink.runtime.sessions import Network, Runtime, agree
+from mimolink.runtime.sessions import Runtime, agree
 
 QUICK_VALUES = 2**15
 CUDA_BATCHES = (1, 16, 128, 1024)  # that the networks are captured at
@@ -150,12 +150,12 @@ class TransNetCodec(Codec):
         """Align, and fill the rest of each row of fields with the latent values' codes."""
         channels = windows.reshape(-1, *windows.shape[-2:])
         aligned = self.aligner.align_on(stream, channels, form.rows.row_fields)
-        values = _through(self.encoder, stream, aligned.tokens)
+        values = stream.through(self.encoder, aligned.tokens)
         form.compander.quantise_on(stream, values, aligned.fields)
         return aligned
 
     def _decode(self, stream: Stream, fields: Integers, form: _Format) -> Floats:
-        return _through(self.decoder, stream, form.compander.restore_on(stream, fields))
+        return stream.through(self.decoder, form.compander.restore_on(stream, fields))
 
     def _run_kernels_on(self, device: Device) -> None:
         self.device, self.aligner = device, Aligner(self.spec, device)
@@ -215,8 +215,3 @@ class TransNetCodec(Codec):
         """The bits for one UE antenna's angle-delay channel."""
         layout = header.layout
         return (header.bits - offset_bits(layout, self.spec.taps)) // layout.ue_antennas
-
-
-def _through(network: Network, stream: Stream, inputs: Floats) -> Floats:
-    """ONNX Runtime has buffers of its own on a GPU, which are reached through the host's memory."""
-    return stream.upload(network(stream.download(inputs)))

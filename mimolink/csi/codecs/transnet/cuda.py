@@ -91,7 +91,7 @@ class _Buffers:
 
 
 class CudaStream(Stream):
-    """Only `download` waits. Copies go through pinned memory, so that they overlap other work."""
+    """Copies go through pinned memory, so that they overlap other work."""
 
     def __init__(self) -> None:
         self._stream = cuda.stream()
@@ -119,6 +119,13 @@ class CudaStream(Stream):
         teams = max(min(len(batch), MOST_TEAMS, MOST_SCRATCH_BYTES // (size * dtype.itemsize)), 1)
         memory = self._memory.array(0, (teams, size), dtype)
         _kernel(kernel)[teams, LANES, self._stream](memory, batch, *rest)
+
+    def through(self, network: Any, inputs: Array) -> Array:
+        """network: a BoundNetwork, which runs on a stream of its own."""
+        outputs = self.empty((len(inputs), *network.output_shape), np.float32)
+        self._stream.synchronize()
+        network.run_on_gpu(inputs, outputs)
+        return outputs
 
     def reset(self) -> None:
         """Finish, so that the next user may have the same memory."""
