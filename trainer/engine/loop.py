@@ -2,8 +2,9 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
 from mimolink.core.progress import progress_bar, stderr
 from mimolink.errors import MimolinkError
@@ -54,13 +56,51 @@ def epoch_order(samples: int, seed: int, epoch: int) -> NDArray[np.int64]:
     return np.random.default_rng([seed, epoch]).permutation(samples)
 
 
+class Batches(Dataset[tuple[Tensor, ...]]):
+    """By step. A step's data and noise follow from the seed and the step's number."""
+
+    def __init__(self, task: Task, schedule: Schedule, hardware: Hardware, workers: int) -> None:
+        """workers: the processes that make batches ahead. With none, they are made as needed."""
+        self._task, self._seed, self._hardware = task, schedule.seed, hardware
+        self._workers = workers
+        self._size = max(min(schedule.batch, task.samples), hardware.processes)
+        self.steps_per_epoch = max(task.samples // self._size, 1)
+
+    def __getitem__(self, step: int) -> tuple[Tensor, ...]:
+        hardware = self._hardware
+        epoch, number = divmod(step, self.steps_per_epoch)
+        places = np.arange(hardware.rank, self._size, hardware.processes)
+        order = epoch_order(self._task.samples, self._seed, epoch)
+        indices = order.take(number * self._size + places, mode="wrap")
+        rng = np.random.default_rng([self._seed, step, hardware.rank, 1])
+        device = torch.device("cpu") if self._workers else hardware.device
+        return self._task.batch(indices, rng, device)
+
+    def starting_at(self, step: int) -> Iterator[tuple[Tensor, ...]]:
+        device = self._hardware.device
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=count(step),
+            num_workers=self._workers,
+            pin_memory=bool(self._workers) and device.type == "cuda",
+        )
+        return (tuple(part.to(device, non_blocking=True) for part in batch) for batch in loader)
+
+
 class Run:
-    """One resumable run. A step's data and noise follow from the seed and the step's number."""
+    """One resumable run."""
 
     def __init__(
-        self, task: Task, schedule: Schedule, hardware: Hardware, recipe: dict[str, Any], out: Path
+        self,
+        task: Task,
+        schedule: Schedule,
+        hardware: Hardware,
+        recipe: dict[str, Any],
+        out: Path,
+        workers: int = 0,
     ) -> None:
-        self.task, self.schedule, self.hardware = task, schedule, hardware
+        self.schedule, self.hardware = schedule, hardware
         self.network = task.network.to(hardware.device)
         self.path = out / CHECKPOINT_FILE
         self.state = Checkpoint(
@@ -69,8 +109,7 @@ class Run:
             {},
             History(recipe=recipe),
         )
-        self.batch_size = max(min(schedule.batch, task.samples), hardware.processes)
-        self.steps_per_epoch = max(task.samples // self.batch_size, 1)
+        self.batches = Batches(task, schedule, hardware, workers)
         self.validation = task.validation_batches()
 
     def train(self, defaults: dict[str, Any], compiled: bool = False) -> History:
@@ -83,11 +122,12 @@ class Run:
         update = make_update(self.network, self.state.optimisers, self.hardware, compiled)
         history, losses = self.state.history, []
         saved_at, first_step = history.seconds, history.step
+        batches = self.batches.starting_at(first_step)
         with progress_bar(self.hardware.leads) as bar:
             row = bar.add_task("training", total=1)
             while self._progress() < 1:
                 # The first step may compile for minutes, which would use up the schedule.
-                losses.append(self._step(update, timed=history.step > first_step))
+                losses.append(self._step(update, batches, timed=history.step > first_step))
                 if self._progress() * VALIDATIONS >= len(history.curve) or self._progress() == 1:
                     self._validate(losses)
                     losses, saved_at = [], history.seconds
@@ -106,14 +146,16 @@ class Run:
 
     def _progress(self, steps_ahead: float = 0) -> float:
         history = self.state.history
-        epochs = (history.step + steps_ahead) / self.steps_per_epoch
+        epochs = (history.step + steps_ahead) / self.batches.steps_per_epoch
         return self.schedule.progress(epochs, history.seconds)
 
-    def _step(self, update: Callable[..., Tensor], timed: bool) -> float:
+    def _step(
+        self, update: Callable[..., Tensor], batches: Iterator[tuple[Tensor, ...]], timed: bool
+    ) -> float:
         history, hardware = self.state.history, self.hardware
         started, cpu_started = time.perf_counter(), time.process_time()
         rate = self.schedule.rate_at(self._progress(steps_ahead=0.5))
-        loss = update(torch.tensor(float(rate), device=hardware.device), *self._next_batch())
+        loss = update(torch.tensor(float(rate), device=hardware.device), *next(batches))
         loss_db, seconds = hardware.average(loss.item(), time.perf_counter() - started)
         self._check(loss_db)
         history.step += 1
@@ -121,15 +163,6 @@ class Run:
             history.seconds += seconds
             history.cpu_seconds += (time.process_time() - cpu_started) * hardware.processes
         return loss_db
-
-    def _next_batch(self) -> tuple[Tensor, ...]:
-        step, seed, rank = self.state.history.step, self.schedule.seed, self.hardware.rank
-        epoch, number = divmod(step, self.steps_per_epoch)
-        places = np.arange(rank, self.batch_size, self.hardware.processes)
-        order = epoch_order(self.task.samples, seed, epoch)
-        indices = order.take(number * self.batch_size + places, mode="wrap")
-        rng = np.random.default_rng([seed, step, rank, 1])
-        return self.task.batch(indices, rng, self.hardware.device)
 
     def _check(self, loss_db: float) -> None:
         if not loss_db < DIVERGED_DB:  # also true of NaN
@@ -152,7 +185,7 @@ class Run:
         history = self.state.history
         loss_db = self._validation_loss()
         self._check(loss_db)
-        epoch = history.step / self.steps_per_epoch
+        epoch = history.step / self.batches.steps_per_epoch
         training_db = fmean(training_losses) if training_losses else None
         history.curve.append(CurvePoint(history.step, epoch, history.seconds, training_db, loss_db))
         if history.best_step == history.step:

@@ -14,6 +14,7 @@ from trainer.engine.schedule import Schedule
 Preset = dict[str, Any]
 Ratio = Annotated[Fraction, BeforeValidator(parse_ratio)]
 Part = TypeVar("Part", bound=BaseModel)
+Workers = Annotated[int, Field(ge=0, description="Processes that make batches, to feed a GPU.")]
 
 DEFAULT_EPOCHS = 10
 
@@ -76,5 +77,6 @@ class Recipe(Schedule):
             "default",
             "device",
             "compile",
+            "workers",
         }
         return self.model_dump(mode="json", exclude=free)

@@ -32,6 +32,7 @@ class Replay:
         with torch.cuda.stream(stream), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*capturable=True")
             first = self._function(*inputs)
-        with torch.cuda.graph(self._graph, stream=stream):
+        # A loader's thread may pin memory meanwhile.
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
             self._inputs, self._output = inputs, self._function(*inputs)
         return first

@@ -63,12 +63,14 @@ def train(
     data_name: str,
     data_fingerprint: str,
     parent: ModelFolder | None,
+    workers: int = 0,
 ) -> Training:
     folder, schedule = recipe.out / RUN_FOLDER, recipe.part(Schedule)
     folder.mkdir(parents=True, exist_ok=True)
     identity = recipe.identity() | {"data": data_fingerprint}
     defaults = {name: field.default for name, field in type(recipe).model_fields.items()}
-    history = Run(task, schedule, hardware, identity, folder).train(defaults, recipe.compile)
+    run = Run(task, schedule, hardware, identity, folder, workers)
+    history = run.train(defaults, recipe.compile)
     if hardware.leads:
         write_curve(history.curve, folder)
     return Training(

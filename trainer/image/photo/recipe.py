@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from trainer.engine.recipe import Preset, Recipe
+from trainer.engine.recipe import Preset, Recipe, Workers
 from trainer.image.photo.settings import PhotoSettings
 
 PHOTO_PRESETS: dict[str, Preset] = {
@@ -20,6 +20,7 @@ class PhotoRecipe(Recipe, PhotoSettings):
 
     batch: int = Field(default=8, gt=0, description="Crops in a step, over all processes.")
     rate: float = Field(default=4e-3, gt=0, description="The peak learning rate.")
+    workers: Workers = 0
     screen_share: float = Field(
         default=0.1, ge=0, le=10, description="Screens to render, for each photograph."
     )

@@ -69,7 +69,8 @@ def train_photo(recipe: PhotoRecipe) -> PhotoManifest | None:
     task = PhotoTask(network, Codebook.from_bytes(codebook), photographs, validation)
     with open_hardware(recipe.device) as hardware:
         fingerprint = hashlib.sha256(b"".join(p.tobytes() for p in validation)).hexdigest()
-        training = train(task, recipe, hardware, data.resolve().name, fingerprint, parent)
+        name = data.resolve().name
+        training = train(task, recipe, hardware, name, fingerprint, parent, recipe.workers)
     if not hardware.leads:
         return None
 
