@@ -28,7 +28,7 @@ from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSp
 from mimolink.runtime.sessions import Runtime, agree
 
 QUICK_VALUES = 2**15
-CUDA_BATCHES = (1, 16, 128, 1024)  # that the networks are captured at
+CUDA_BATCHES = (1, 16, 256, 1024)  # that the networks are captured at
 CUDA_CHUNK_VALUES = 2**20  # the largest of those, of 32 by 32
 CACHED = 16
 CHECKED_SAMPLES = 4
