@@ -9,12 +9,13 @@ import random
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 import numpy as np
@@ -26,16 +27,24 @@ import mimolink
 from mimolink.channels.rayleigh import complex_normal
 from mimolink.cli.results import show
 from mimolink.client.processes import LOOPBACK, Service, free_ports, running
+from mimolink.csi.codecs.bitstream import unpack_bits
+from mimolink.csi.codecs.tracking.codec import PREFIX_BITS
 from mimolink.csi.layout import Csi, Layout
 from mimolink.image.files import PHOTOGRAPH, read_image
-from mimolink.image.tiling import to_tiles
+from mimolink.image.tiling import Pixels, to_tiles
 from mimolink.registry import SHIPPED
-from mimolink.rpc.messages import put_report, put_tensor
+from mimolink.registry.catalogue import Catalogue
+from mimolink.rpc.messages import get_codewords, put_report, put_tensor
 from mimolink.rpc.transport import MESSAGE_OPTIONS
 from mimolink.runtime.manifests.base import DECODER
-from mimolink.v1 import ue_pb2, ue_pb2_grpc
+from mimolink.v1 import ue_pb2, ue_pb2_grpc, ue_tracking_pb2, ue_tracking_pb2_grpc
+
+Item = TypeVar("Item")
 
 CLIENTS = 32
+LIFETIMES = (25, 100, 400, 10**9)  # the reports that each tracked UE sends on one stream
+REQUESTS_A_PERIOD = 100  # for each report of a tracked UE
+COUNTS = ("requests", "streamed", "images", "tracked", "restarts", "faults", "wrong", "failed")
 MOST_GROWTH_MB = 30
 ROUNDING = 10**-3.5  # of energy: another batch size may move a value by one quantiser cell
 OK = grpc.StatusCode.OK
@@ -67,18 +76,12 @@ def cases() -> list[Case]:
             found.append(
                 Case(weight / count, "FeedbackCsi", _feedback(sent, name), _near(expected))
             )
-    model, channel = mimolink.image_model(), complex_normal(np.random.default_rng(0), 1, 2, 2)
-    for tile in to_tiles(read_image(PHOTOGRAPH)[0])[::25, None]:
-        request = ue_pb2.SendImageRequest(snr_db=10, seed=1)
-        put_tensor(request.image, tile)
-        put_tensor(request.matrices, channel)
-        noise = np.random.default_rng(np.random.SeedSequence(1, spawn_key=[0]))
-        pixels = model.simulate(tile, channel, 10, noise).tobytes()
-        found.append(
-            Case(
-                0.03, "SendImage", request, lambda reply, pixels=pixels: reply.image.data == pixels
-            )
-        )
+    photograph = read_image(PHOTOGRAPH)[0]
+    found += [_image_case(0.03, tile, None) for tile in to_tiles(photograph)[::25, None]]
+    found += [
+        _image_case(0.03, photograph[top : top + 100, 200:350], "vit-mimo-photo")
+        for top in range(0, 400, 100)
+    ]
     return [
         *found,
         Case(
@@ -90,6 +93,16 @@ def cases() -> list[Case]:
         Case(2, "FeedbackCsi", _feedback(csi[:1], "unknown"), status=grpc.StatusCode.NOT_FOUND),
         Case(0.5, "FeedbackCsi", _feedback(csi[:1], "transnet-indoor-16"), abandoned=True),
     ]
+
+
+def _image_case(weight: float, image: Pixels, model: str | None) -> Case:
+    channel = complex_normal(np.random.default_rng(0), 1, 2, 2)
+    request = ue_pb2.SendImageRequest(snr_db=10, seed=1)
+    put_tensor(request.image, image)
+    put_tensor(request.matrices, channel)
+    noise = np.random.default_rng(np.random.SeedSequence(1, spawn_key=[0]))
+    pixels = mimolink.image_model(name=model).simulate(image, channel, 10, noise).tobytes()
+    return Case(weight, "SendImage", request, lambda reply: reply.image.data == pixels)
 
 
 def _feedback(csi: Csi, codec: str) -> ue_pb2.FeedbackCsiRequest:
@@ -108,13 +121,25 @@ def _near(expected: Csi) -> Callable[[Any], bool]:
     return is_right
 
 
-async def client(address: str, plan: list[Case], streaming: bool, tally: Counter[str]) -> None:
+async def spread(items: Sequence[Item], seconds: float) -> AsyncIterator[Item]:
+    """Evenly over this time, or as soon as each is asked for once it is late."""
+    started, phase = time.monotonic(), random.random()
+    for number, item in enumerate(items):
+        await asyncio.sleep(started + seconds * (number + phase) / len(items) - time.monotonic())
+        yield item
+
+
+async def client(
+    address: str, plan: AsyncIterator[Case], streaming: bool, tally: Counter[str]
+) -> None:
     async with grpc.aio.insecure_channel(address, MESSAGE_OPTIONS) as channel:
         stub = ue_pb2_grpc.UeServiceStub(channel)
         stream = stub.StreamFeedbackCsi()
-        for case in plan:
+        async for case in plan:
             tally["requests"] += 1
+            tally["images"] += case.method == "SendImage"
             if streaming and case.method == "FeedbackCsi" and not case.abandoned:
+                tally["streamed"] += 1
                 await stream.write(ue_pb2.StreamFeedbackCsiRequest(request=case.request))
                 reply = await stream.read()
                 code, response = reply.failure.code, reply.response
@@ -130,6 +155,35 @@ async def client(address: str, plan: list[Case], streaming: bool, tally: Counter
                 tally["failed"] += 1
             elif case.is_right and not case.is_right(response):
                 tally["wrong"] += 1
+
+
+async def tracked_ue(
+    address: str, periods: AsyncIterator[int], lifetime: int, tally: Counter[str]
+) -> None:
+    """It walks to and fro, and its codewords are decoded here too, as the BS should have."""
+    walk = mimolink.generate("outdoor", 1, seed=lifetime, steps=64, speed_kmh=3)[0]
+    walk, decoder, state = np.concatenate([walk, walk[::-1]]), cache(Catalogue().decoder), None
+    async with grpc.aio.insecure_channel(address, MESSAGE_OPTIONS) as channel:
+        open_stream = ue_tracking_pb2_grpc.UeTrackingServiceStub(channel).StreamTrackCsi
+        stream = open_stream()
+        async for period in periods:
+            if period and not period % lifetime:
+                await stream.done_writing()
+                stream = open_stream()
+            report = _feedback(walk[None, period % len(walk)], "paths").report
+            request = {"report": report, "track": True, "ue": f"ue-{lifetime}"}
+            await stream.write(ue_tracking_pb2.StreamTrackCsiRequest(request=request))
+            reply = await stream.read()
+            tally["tracked"] += 1
+            if reply.failure.code:
+                tally["failed"] += 1
+                continue
+            codewords = get_codewords(reply.response.codewords)
+            header, packed = codewords.header, codewords.packed
+            _, expected, state = decoder(header).unpack_next(packed, header, state)
+            tally["wrong"] += not _near(expected)(reply.response)
+            starts_afresh = not unpack_bits(packed, PREFIX_BITS).any()
+            tally["restarts"] += bool(starts_afresh and period % lifetime)
 
 
 async def inject_faults(
@@ -148,8 +202,9 @@ async def inject_faults(
         shutil.rmtree(models / "visitor")
 
 
-async def soak(requests: int, pause: float) -> dict[str, Any]:
-    known, tally, sizes = cases(), Counter(requests=0, wrong=0, failed=0, faults=0), []
+async def soak(requests: int, seconds: float, pause: float) -> dict[str, Any]:
+    known, tally, sizes = cases(), Counter(dict.fromkeys(COUNTS, 0)), []
+    periods = range(requests // REQUESTS_A_PERIOD)
     plan = random.Random(0).choices(known, [case.weight for case in known], k=requests)
     with ExitStack() as stack:
         models, log = (
@@ -172,7 +227,11 @@ async def soak(requests: int, pause: float) -> dict[str, Any]:
         )
         started = time.monotonic()
         clients = asyncio.gather(
-            *(client(ue.address, plan[n::CLIENTS], n % 4 > 0, tally) for n in range(CLIENTS))
+            *(
+                client(ue.address, spread(plan[n::CLIENTS], seconds), n % 4 > 0, tally)
+                for n in range(CLIENTS)
+            ),
+            *(tracked_ue(ue.address, spread(periods, seconds), life, tally) for life in LIFETIMES),
         )
         while not (await asyncio.wait([clients], timeout=0.5))[0]:
             sizes.append(
@@ -189,8 +248,11 @@ async def soak(requests: int, pause: float) -> dict[str, Any]:
     }
 
 
-def main(requests: int = 1_000_000, fault_seconds: float = 30, json: bool = False) -> None:
-    results = uvloop.run(soak(requests, fault_seconds))
+def main(
+    requests: int = 1_000_000, minutes: float = 0, fault_seconds: float = 30, json: bool = False
+) -> None:
+    """Send the requests as fast as they are answered, or spread them over --minutes."""
+    results = uvloop.run(soak(requests, 60 * minutes, fault_seconds))
     show(results, json)
     raise typer.Exit(
         bool(results["wrong"] or results["failed"] or results["growth_mb"] > MOST_GROWTH_MB)

@@ -73,4 +73,4 @@ def test_a_short_soak():
     assert done.returncode == 0, done.stdout + done.stderr
     results = json.loads(done.stdout)
     assert (results["requests"], results["wrong"], results["failed"]) == (8000, 0, 0)
-    assert results["faults"] >= 1
+    assert results["faults"] >= 1 and results["tracked"] == 320

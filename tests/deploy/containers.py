@@ -156,7 +156,7 @@ def test_the_trainer_writes_a_model_that_the_services_load(project, link, indoor
 
 
 def test_the_services_stop_cleanly(project):
-    containers = project.compose("ps", "--quiet", "ue", "bs", "traffic").split()
+    containers = project.compose("ps", "--quiet", "ue", "bs").split()
     project.compose("stop")
     codes = project.engine("inspect", "--format={{.State.ExitCode}}", *containers)
     assert codes.split() == ["0"] * len(containers)
