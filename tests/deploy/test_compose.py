@@ -15,11 +15,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from numba.core.caching import UserProvidedCacheLocator
 from packaging.requirements import Requirement
 from support import ROOT, Prometheus, eventually, noise, program
 
 import mimolink
 from mimolink.client.processes import free_ports
+from mimolink.core.compiled import PACKAGE
 from mimolink.registry import SHIPPED
 from mimolink.rpc.server.serve import DRAIN_SECONDS
 
@@ -107,6 +109,8 @@ class Stack(Prometheus):
             elif instruction == "RUN" and "pip install" in text:
                 self._install(source, Path(self.local(re.search(r"-m venv (\S+)", text)[1])))
             elif instruction == "RUN":
+                if cache := re.match(r"NUMBA_CACHE_DIR=(\S+)", text):
+                    self._lend_compiled_loops(Path(self.local(cache[1])))
                 environment = {"PATH": os.defpath, "PYTHONPATH": str(self.root / "cpu")}
                 output("sh", "-c", self.local(text), cwd=source, env=environment)
         shutil.rmtree(source)
@@ -121,6 +125,15 @@ class Stack(Prometheus):
         (installed,) = distributions(name="mimolink", path=[str(self.site)])
         for extra in ("cpu", "train"):
             borrow(installed.requires, extra, self.root / extra)
+
+    def _lend_compiled_loops(self, cache):
+        """The checkout's, which saves a minute. numba names each folder after its source's path."""
+        name_for = UserProvidedCacheLocator.get_suitable_cache_subpath
+        for source in PACKAGE.rglob("__init__.py"):
+            installed = self.site / source.relative_to(PACKAGE.parent)
+            for ours in PACKAGE.glob(f"__pycache__/numba-*/{name_for(source)}"):
+                theirs = cache / ours.parent.name / name_for(installed)
+                shutil.copytree(ours, theirs, ignore=shutil.ignore_patterns("*.tmp.*"))
 
     def options(self, name):
         """Those of a process inside this service's container."""
