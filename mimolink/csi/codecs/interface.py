@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mimolink.csi.codecs.tracking.codec import TrackingCodec
 
 CHUNK_VALUES = 2**16  # of CSI at a time: 64 samples of 32 by 32, which stay in a core's cache
+CHUNKS_IN_A_BLOCK = 8  # at least, so that a GPU has several at once
 USUAL_BUDGETS = (64, 128, 256, 512, 1024)
 SECONDS_PER_VALUE = 1e-7
 
@@ -227,7 +228,8 @@ class Codec(ABC):
         if coding.in_sequence:
             parts = [packed for packed, _ in encode_sequences(plan, predict, pieces(source))]
         else:
-            parts = [codec.pack_batch(block, header) for block in source.blocks()]
+            blocks = source.blocks(CHUNKS_IN_A_BLOCK * codec.chunk(header))
+            parts = [codec.pack_batch(block, header) for block in blocks]
         return Codewords(header, np.concatenate(parts), source.arrangement)
 
     def decode(self, codewords: Codewords) -> Csi:

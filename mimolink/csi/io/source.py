@@ -106,8 +106,8 @@ class CsiSource:
             "grid": grid and str(grid),
         }
 
-    def blocks(self) -> Iterator[Csi]:
-        size = self.layout.block
+    def blocks(self, least: int = 1) -> Iterator[Csi]:
+        size = max(self.layout.block, least)
         return (self.read(start, start + size) for start in range(0, len(self), size))
 
     def read(self, start: int = 0, stop: int | None = None) -> Csi:

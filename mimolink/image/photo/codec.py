@@ -42,7 +42,7 @@ class PhotoCodec(ImageCodec):
     def __init__(self, name: str, spec: PhotoSpec, files: Files, runtime: Runtime) -> None:
         self.name, self.id, self.spec, self.uses = name, content_id(spec, files), spec, USUAL_USES
         self._codebook = Codebook.from_bytes(files[CODEBOOK])
-        self._denoiser = runtime.load(files[DECODER])
+        self._denoiser = runtime.load(files[DECODER], cuda_batches=[1])
         # Compiles the loops, so that no request waits for that.
         ramp = np.arange(48 * 48 * 3).astype(np.uint8).reshape(48, 48, 3)
         self.simulate(ramp, np.eye(2, dtype=np.complex64)[None], 20, np.random.default_rng(0))
