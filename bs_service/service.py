@@ -41,7 +41,7 @@ class CsiCalls:
         self, request: bs_pb2.DecodeCsiRequest, response: bs_pb2.DecodeCsiResponse
     ) -> None:
         codewords = get_codewords(request.codewords)
-        plan = Plan(self._catalogue.decoder(codewords.header), codewords.header)
+        plan = self._catalogue.decoding(codewords.header)
         layout, quantity = plan.header.layout, plan.codec.quantity
         monitored = request.HasField("true_csi")
         true_bytes = monitored * len(codewords) * layout.sample_bytes

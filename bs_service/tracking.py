@@ -2,7 +2,6 @@
 
 import time
 
-from mimolink.csi.codecs.interface import Plan
 from mimolink.csi.codecs.tracking.codec import state_bytes
 from mimolink.csi.codecs.tracking.ends import Receiver
 from mimolink.rpc.messages import get_codewords, put_tensor, reply_bytes
@@ -24,12 +23,12 @@ class TrackingCalls:
         self, request: bs_tracking_pb2.FollowCsiRequest, response: bs_tracking_pb2.FollowCsiResponse
     ) -> None:
         codewords = get_codewords(request.codewords)
-        plan = Plan(self._catalogue.decoder(codewords.header), codewords.header)
+        plan = self._catalogue.decoding(codewords.header)
         receiver = self._receivers.get()
         if not receiver or receiver.plan.header != plan.header:
             receiver = self._receivers.put(Receiver(plan), state_bytes(plan.header))
         with self._queue.place(reply_bytes(plan, len(codewords))):
-            work = Work.decoding(plan, len(codewords))._replace(chunks=1)
+            work = Work.decoding(plan, len(codewords)).in_sequence()
             put_tensor(response.csi, await self._queue.run(work, receiver.decode, codewords.packed))
         metrics.count_codewords(plan, codewords)
         if request.HasField("time") and abs(age := time.time() - request.time) < OLDEST_SECONDS:

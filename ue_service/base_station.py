@@ -10,7 +10,7 @@ import grpc
 
 from mimolink.errors import UnavailableError, UnknownModelError
 from mimolink.rpc.server.methods import deadline
-from mimolink.rpc.transport import Channels, from_failure, from_status
+from mimolink.rpc.transport import Channels, from_status
 from mimolink.v1 import bs_pb2, bs_pb2_grpc, image_pb2, image_pb2_grpc
 from ue_service.decoders import BsDecoders
 from ue_service.streams import StreamPool
@@ -35,10 +35,8 @@ class BaseStation:
         self, message: bs_pb2.StreamDecodeCsiRequest, small: bool
     ) -> bs_pb2.DecodeCsiResponse:
         """A small request goes on a stream, and as a call, which gRPC retries, if that fails."""
-        if small and (reply := await self._streams.exchange(message)):
-            if reply.HasField("failure"):
-                raise from_failure(reply.failure, "the BS")
-            return reply.response
+        if small and (response := await self._streams.exchange(message)):
+            return response
         return await _call(self._csi.DecodeCsi, message.request)
 
     async def encode_image(

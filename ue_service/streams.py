@@ -1,11 +1,9 @@
-"""Lasting streams to the BS, which cost both ends far less than a call for each small request."""
+"""The lasting streams that carry small requests to the BS."""
 
 import asyncio
-from contextlib import suppress
 from typing import Any
 
-import grpc
-
+from mimolink.rpc.streams import AsyncStream
 from mimolink.v1 import bs_pb2
 
 LIFE_SECONDS = 1  # so that the load moves among the replicas
@@ -15,34 +13,30 @@ class StreamPool:
     """Each request in hand has a stream to itself, and leaves it for the next."""
 
     def __init__(self, method: Any, longest_wait: float) -> None:
-        self._method, self._timeout = method, LIFE_SECONDS + longest_wait
-        self._idle: list[Any] = []
-        self._live: set[Any] = set()
+        self._open = lambda: method(timeout=LIFE_SECONDS + longest_wait)
+        self._idle: list[AsyncStream] = []
+        self._live: set[AsyncStream] = set()
 
     async def exchange(
         self, message: bs_pb2.StreamDecodeCsiRequest
-    ) -> bs_pb2.StreamDecodeCsiResponse | None:
+    ) -> bs_pb2.DecodeCsiResponse | None:
         """None if the stream has ended. If the request is cancelled, so is its stream."""
-        stream, reply = self._idle.pop() if self._idle else self._open(), None
-        try:
-            with suppress(grpc.RpcError, asyncio.InvalidStateError):
-                await stream.write(message)
-                reply = await stream.read() or None
-        finally:
-            if reply and stream in self._live:
-                self._idle.append(stream)
-            else:
-                stream.cancel()
-        return reply
+        stream = self._idle.pop() if self._idle else self._new()
+        if not (reply := await stream.exchange(message)):
+            return None
+        if stream in self._live:
+            self._idle.append(stream)
+        else:
+            stream.close()
+        return stream.response_in(reply)
 
-    def _open(self) -> Any:
-        stream = self._method(timeout=self._timeout)
-        self._live.add(stream)
+    def _new(self) -> AsyncStream:
+        self._live.add(stream := AsyncStream(self._open, "the BS"))
         asyncio.get_running_loop().call_later(LIFE_SECONDS, self._retire, stream)
         return stream
 
-    def _retire(self, stream: Any) -> None:
+    def _retire(self, stream: AsyncStream) -> None:
         self._live.remove(stream)
         if stream in self._idle:
             self._idle.remove(stream)
-            stream.cancel()
+            stream.close()

@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-import grpc
 import numpy as np
 
 from mimolink.csi.codecs.bitstream import Packed
@@ -36,7 +35,8 @@ from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Work
 from mimolink.rpc.server.serve import Host
 from mimolink.rpc.server.tracking import RESTARTS, SHARING_SECONDS, StreamStates, WorstUes
-from mimolink.rpc.transport import Channels, from_failure
+from mimolink.rpc.streams import AsyncStream
+from mimolink.rpc.transport import Channels
 from mimolink.v1 import bs_tracking_pb2, bs_tracking_pb2_grpc
 from mimolink.v1 import ue_tracking_pb2 as messages
 from ue_service.base_station import LONGEST_WAIT_SECONDS
@@ -54,18 +54,13 @@ class Tracked:
 
     reporter: Reporter
     settings: tuple[Layout, int, bool]  # layout, predict, encode_only: a change starts a sequence
+    bs_stream: AsyncStream
     name: str = ""
     error: float | None = None  # a running mean
-    bs_stream: Any = None
 
     def restart(self, cause: str, plan: Plan | None = None) -> None:
         RESTARTS.labels(cause).inc(self.reporter.is_tracking)
         self.reporter.restart(plan)
-
-    def leave_bs(self, *_: object) -> None:
-        if self.bs_stream:
-            self.bs_stream.cancel()
-        self.bs_stream = None
 
     def encode(self, targets: Csi) -> tuple[Packed, Csi]:
         packed, recovered = self.reporter.encode(targets)
@@ -99,7 +94,7 @@ class TrackingCalls:
         plan = await self._decoders.plan(layout, coding)
         with self._queue.place(max(csi.nbytes, reply_bytes(plan, len(csi)))):
             ue = self._tracked(request, plan)
-            work = Work.encoding(plan, len(csi))._replace(chunks=1)
+            work = Work.encoding(plan, len(csi)).in_sequence()
             try:
                 if coding.predict:
                     csi = await self._queue.run(work, ue.reporter.targets, csi)
@@ -126,8 +121,10 @@ class TrackingCalls:
         size = state_bytes(plan.header) * (1 + request.encode_only)  # the state before a loss too
         size += Predictor.state_bytes(layout, request.predict) if request.predict else 0
         if not ue:
-            ue = self._ues.put(Tracked(Reporter(plan, request.predict), settings), size)
-            cast(asyncio.Task[Any], asyncio.current_task()).add_done_callback(ue.leave_bs)
+            stream = AsyncStream(self._open, "the BS")
+            ue = self._ues.put(Tracked(Reporter(plan, request.predict), settings, stream), size)
+            task = cast(asyncio.Task[Any], asyncio.current_task())
+            task.add_done_callback(lambda _: stream.close())
         elif ue.settings != settings or request.event == messages.TRACK_EVENT_NEW_SEQUENCE:
             self._ues.put(ue, size)
             ue.reporter, ue.settings, ue.error = Reporter(plan, request.predict), settings, None
@@ -147,11 +144,11 @@ class TrackingCalls:
 
         async def attempt() -> tuple[Packed, Csi]:
             plan = ue.reporter.plan
-            work = Work.encoding(plan, len(targets))._replace(chunks=1)
+            work = Work.encoding(plan, len(targets)).in_sequence()
             packed, _ = await self._queue.run(work, ue.encode, targets)
             message = bs_tracking_pb2.StreamFollowCsiRequest(request={"time": measured_at})
             put_codewords(message.request.codewords, plan.header, packed)
-            reply = await self._exchange(ue, message)
+            reply = await _exchange(ue.bs_stream, message)
             ue.reporter.delivered()
             return packed, get_tensor(reply.csi, np.complex64, "the BS's reply")
 
@@ -161,24 +158,18 @@ class TrackingCalls:
             except (UnavailableError, OutOfStepError, UnknownModelError) as error:
                 if isinstance(error, UnknownModelError):
                     self._decoders.forget()
-                ue.leave_bs()
+                ue.bs_stream.close()
                 await asyncio.sleep(pause)
                 ue.restart("bs", await self._decoders.plan(ue.settings[0], coding))
         return await attempt()
 
-    async def _exchange(self, ue: Tracked, message: Any) -> Any:
-        stream = ue.bs_stream = ue.bs_stream or self._open()
-        try:
-            async with asyncio.timeout(LONGEST_WAIT_SECONDS):
-                await stream.write(message)
-                reply = await stream.read()
-        except (grpc.RpcError, asyncio.InvalidStateError):
-            reply = None
-        except TimeoutError:
-            ue.leave_bs()
-            raise DeadlineExceededError("the BS did not answer in time.") from None
-        if not reply:
-            raise UnavailableError("the BS cannot be reached, or cannot track. Check that it runs.")
-        if reply.HasField("failure"):
-            raise from_failure(reply.failure, "the BS")
-        return reply.response
+
+async def _exchange(stream: AsyncStream, message: Any) -> Any:
+    try:
+        async with asyncio.timeout(LONGEST_WAIT_SECONDS):
+            reply = await stream.exchange(message)
+    except TimeoutError:
+        raise DeadlineExceededError("the BS did not answer in time.") from None
+    if not reply:
+        raise UnavailableError("the BS cannot be reached, or cannot track. Check that it runs.")
+    return stream.response_in(reply)

@@ -192,14 +192,13 @@ def decode(
     """Recover CSI from a file of codewords, with no server."""
     from mimolink.core.progress import with_progress
     from mimolink.csi.codecs.codeword_file import CodewordFile
-    from mimolink.csi.codecs.interface import Plan
     from mimolink.csi.codecs.tracking.ends import decoding
     from mimolink.csi.io.output import writing_csi
     from mimolink.link.outcome import Outcome
     from mimolink.registry.catalogue import Catalogue
 
     stored, outcome = CodewordFile.open(file), Outcome()
-    plan = Plan(Catalogue(models, device).decoder(stored.header), stored.header)
+    plan = Catalogue(models, device).decoding(stored.header)
     recover = decoding(plan)
     with writing_csi(out, stored.samples) as writer:
         for block in with_progress(stored.blocks(), stored.samples, "decoding"):

@@ -1,13 +1,9 @@
 """One UE's stream of reports: to a UE service, or, for `decode`, to a BS."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import starmap
-from queue import SimpleQueue
-from threading import Timer
-from typing import Any, Self
+from typing import Any
 
-import grpc
 import numpy as np
 
 from mimolink.client.connection import Connection
@@ -16,62 +12,20 @@ from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.sequences import LONGEST_PIECE, pieces
-from mimolink.errors import DeadlineExceededError, UnavailableError
 from mimolink.link.tracking import Piece, scored
 from mimolink.rpc.messages import get_codewords, get_tensor, put_codewords, put_coding, put_report
-from mimolink.rpc.transport import from_failure, from_status
+from mimolink.rpc.streams import BlockingStream
 from mimolink.v1 import bs_tracking_pb2, bs_tracking_pb2_grpc, ue_tracking_pb2, ue_tracking_pb2_grpc
 
 
-class TrackingStream:
+class TrackingStream(BlockingStream):
     """It lasts as long as the UE does. One that breaks is opened again, and starts afresh."""
 
     def __init__(self, link: Connection, method: Any) -> None:
-        self._method, self._peer, self._timeout = method, link._peer, link._timeout
-        self._call: Any = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        if self._call is not None:
-            self._messages.put(None)
-            self._call.cancel()
-            self._call = None
+        super().__init__(method, link._peer, link._timeout)
 
     def _exchange(self, message: Any) -> Any:
-        reply = self._reply(message)
-        if reply.HasField("failure"):
-            raise from_failure(reply.failure, self._peer)
-        return reply.response
-
-    def _reply(self, message: Any) -> Any:
-        if self._call is not None:
-            with suppress(UnavailableError):
-                return self._try(message)
-        self._messages: SimpleQueue[Any] = SimpleQueue()
-        self._call = self._method(iter(self._messages.get, None))
-        return self._try(message)
-
-    def _try(self, message: Any) -> Any:
-        timer = Timer(self._timeout, self._call.cancel)  # the stream itself has no deadline
-        timer.start()
-        try:
-            self._messages.put(message)
-            return next(self._call)
-        except BaseException as error:  # after any of these, replies would be out of step
-            timed_out = isinstance(error, grpc.RpcError) and self._call.cancelled()
-            self.close()
-            if timed_out:
-                raise DeadlineExceededError(f"{self._peer} did not answer in time.") from None
-            if isinstance(error, grpc.RpcError):
-                raise from_status(error, self._peer) from None
-            raise
-        finally:
-            timer.cancel()
+        return self.response_in(self.exchange(message))
 
 
 class UeStream(TrackingStream):

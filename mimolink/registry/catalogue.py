@@ -96,12 +96,15 @@ class Catalogue:
             names += [model.manifest.name for model in live if not model.shipped]
         return list(dict.fromkeys(names))
 
+    def decoding(self, header: Header) -> Plan:
+        return Plan(self.decoder(header), header)
+
     def _decoder(self, header: Header) -> Codec:
         """The very model that made some codewords."""
         if alone := header_alone(header):
-            return TrackingCodec(Plan(self._decoder(alone), alone), header.bits)
+            return TrackingCodec(self.decoding(alone), header.bits)
         if len(header.modes) > 1:
-            modes = [Plan(self._decoder(mode), mode) for mode in header.modes]
+            modes = [self.decoding(mode) for mode in header.modes]
             if any(codec.quantity != header.quantity for codec, _ in modes):
                 raise InvalidInputError("the codewords mix channels and precoders.")
             return FallbackCodec(modes)

@@ -2,6 +2,7 @@
 
 import json
 import queue
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from support import copy_model, eventually, report, run, serve, serve_pair
 
 import mimolink
 from mimolink.client.processes import free_ports
-from mimolink.errors import UnavailableError
+from mimolink.errors import DeadlineExceededError, UnavailableError
 from mimolink.rpc.server.serve import DRAIN_SECONDS
 from mimolink.rpc.transport import connect
 from mimolink.v1 import bs_pb2, bs_pb2_grpc, ue_pb2, ue_pb2_grpc
@@ -156,6 +157,22 @@ def test_deadlines_and_cancellation_reach_the_bs(indoor):
             call.cancel()
             assert ended.wait(10)
     server.stop(0)
+
+
+def test_a_stream_times_each_reply_and_then_works_again(indoor):
+    threads = threading.active_count()
+    with serve("ue") as ue, mimolink.Link(ue.address, timeout=2) as link:
+        stream = link.stream()
+        first = stream.encode(indoor[0]).packed
+        ue.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(DeadlineExceededError):
+                stream.encode(indoor[1])
+        finally:
+            ue.process.send_signal(signal.SIGCONT)
+        assert (stream.encode(indoor[0]).packed == first).all()
+        stream.close()
+        eventually(lambda: threading.active_count() <= threads)
 
 
 def test_one_link_and_one_ue_reach_every_worker_and_the_metrics_add_up(indoor):

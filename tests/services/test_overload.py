@@ -21,7 +21,8 @@ import uvloop
 from support import eventually, noise, report, serve, serve_pair
 
 import mimolink
-from mimolink.rpc.server.methods import MOST_CALLS, MOST_SLOW_READS
+from mimolink.rpc.server.methods import MOST_CALLS
+from mimolink.rpc.server.reading import MOST_SLOW_READS
 from mimolink.rpc.transport import MESSAGE_OPTIONS, connect
 from mimolink.v1 import ue_pb2, ue_pb2_grpc
 
@@ -114,6 +115,32 @@ def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(in
     assert {code for code, _ in calls} == {Status.OK, Status.RESOURCE_EXHAUSTED}
     assert np.quantile(latencies(calls, Status.RESOURCE_EXHAUSTED), 0.99) < 0.2
     assert np.quantile([seconds for _, seconds in singles], 0.99) < 0.25
+
+
+def test_large_messages_on_many_streams_wait_at_their_clients(indoor):
+    message = ue_pb2.StreamEncodeCsiRequest(request={"report": report(indoor)}).SerializeToString()
+
+    async def flood(address):
+        async with grpc.aio.insecure_channel(address, MESSAGE_OPTIONS) as channel:
+            method, senders = channel.stream_stream("/mimolink.v1.UeService/StreamEncodeCsi"), []
+
+            async def back_to_back(answered):
+                stream = method(timeout=60)
+                while not answered.is_set() or len(senders) < 64:
+                    await stream.write(message)
+                    assert await stream.read()
+                    answered.set()
+
+            while len(senders) < 64:  # a few at a time, since a first message is read at once
+                events = [asyncio.Event() for _ in range(8)]
+                senders += [asyncio.create_task(back_to_back(event)) for event in events]
+                await asyncio.gather(*(event.wait() for event in events))
+            await asyncio.gather(*senders)
+
+    with serve("ue", "--max-queue=1") as ue:
+        before = peak_mb(ue.process)
+        uvloop.run(flood(ue.address))
+        assert peak_mb(ue.process) - before < 200  # one message on each stream is 270 MB
 
 
 def test_a_flood_of_single_calls_is_answered_or_refused_and_all_are_counted(services, indoor):

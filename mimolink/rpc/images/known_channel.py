@@ -26,7 +26,7 @@ def get_known(catalogue: Catalogue, known: image_pb2.KnownChannel, blocks: int) 
     if not known.HasField("fed_back"):
         return KnownChannel(get_finite(known.matrices, "the channel"), known.snr_db, streams)
     codewords = get_codewords(fed_back.codewords)
-    header, codec = codewords.header, catalogue.decoder(codewords.header)
+    codec, header = catalogue.decoding(codewords.header)
     if len(codewords) != 1 or codec.quantity != CHANNEL or abs(fed_back.nmse_db) > LARGEST_NMSE_DB:
         raise InvalidInputError(
             "a fed-back channel is one codeword, of a codec that returns the channel, "

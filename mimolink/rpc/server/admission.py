@@ -49,6 +49,10 @@ class Work(NamedTuple):
         _, seconds, chunks = cls.encoding(plan, samples)
         return cls(plan.codec.decoding_pool, seconds * DECODING_SHARE, chunks)
 
+    def in_sequence(self) -> Self:
+        """For reports that each build on the last, and so cannot be shared among threads."""
+        return self._replace(chunks=1)
+
 
 class _Pool:
     """The jobs that take turns in one thread pool, each with a thread to hand out chunks."""

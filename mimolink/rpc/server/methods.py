@@ -15,17 +15,14 @@ from mimolink.core import limits
 from mimolink.errors import InvalidInputError, MimolinkError, OverloadedError
 from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Queue
+from mimolink.rpc.server.reading import Context, Turns
 from mimolink.rpc.transport import NO_RETRY, STATUS_OF, VERDICT
 
 Handler = Callable[[Any, Any], Awaitable[None]]  # reads a request, and fills in a response
-Context = grpc.aio.ServicerContext[Any, Any]
 Failure = tuple[grpc.StatusCode, str]
 
 MOST_CALLS = 2048
 MOST_STREAMS = 1024
-MOST_READS = 4  # of requests that are still arriving: gRPC reads a message whole, at any size
-SLOW_READ_SECONDS = 0.1  # after which a slow sender holds up no others
-MOST_SLOW_READS = 32
 UNREAD_SECONDS = 20
 DEADLINE_SLACK = 0.02  # a client gives up by its own clock, a little before ours says so
 
@@ -41,14 +38,14 @@ class Methods:
         self._server, self._queue = server, queue
         self._calls: set[asyncio.Task[Any]] = set()
         self._streams: set[asyncio.Task[Any]] = set()
-        self._reads, self._slow_reads = asyncio.Semaphore(MOST_READS), 0
+        self._call_turns, self._stream_turns = Turns(), Turns()
         self._idle_streams: set[asyncio.Task[Any] | None] = set()
         self._draining = False
 
     def add(self, module: Any, **handlers: Handler) -> None:
         """Serve the service of a generated module. StreamX is answered by the handler of X."""
         (service,) = module.DESCRIPTOR.services_by_name.values()
-        methods = {}
+        methods: dict[str, Any] = {}
         for method in service.methods:
             request, response = (
                 getattr(module, kind.name) for kind in (method.input_type, method.output_type)
@@ -60,11 +57,7 @@ class Methods:
                 if method.client_streaming
                 else (grpc.stream_unary_rpc_method_handler, self._unary)
             )
-            methods[method.name] = make(
-                behaviour(method.name, handler, response),
-                request.FromString,
-                response.SerializeToString,
-            )
+            methods[method.name] = make(behaviour(method.name, handler, request, response))
         self._server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, methods)]
         )
@@ -78,10 +71,11 @@ class Methods:
         while tasks := self._calls | self._streams:
             await asyncio.wait(tasks)
 
-    def _unary(self, method: str, handler: Handler, response_type: Any) -> Any:
+    def _unary(self, method: str, handler: Handler, request_type: Any, response_type: Any) -> Any:
         async def read_and_handle(context: Context, response: Any) -> None:
             _enter(self._calls, MOST_CALLS, "calls")
-            await handler(await self._read_in_turn(context), response)
+            request = _parsed(await self._call_turns.read_call(context), request_type)
+            await handler(request, response)
 
         answer = _observed(method, read_and_handle)
 
@@ -90,43 +84,15 @@ class Methods:
             response = response_type()
             if failure := await answer(context, response):
                 _fail(context, failure)
-                return response_type()
-            return response
+                return b""
+            return response.SerializeToString()
 
         return behaviour
 
-    async def _read_in_turn(self, context: Context) -> Any:
-        """Until its turn, flow control keeps all but the start of a request at its client."""
-        await self._reads.acquire()
-        slow = False
-
-        def give_up_turn() -> None:
-            nonlocal slow
-            slow, self._slow_reads = True, self._slow_reads + 1
-            self._reads.release()
-            if self._slow_reads > MOST_SLOW_READS:
-                limit.reschedule(0)
-
-        timer = asyncio.get_running_loop().call_later(SLOW_READ_SECONDS, give_up_turn)
-        try:
-            async with asyncio.timeout(None) as limit:
-                request = await context.read()
-        except TimeoutError:
-            raise OverloadedError("too many requests are arriving. Try again later.") from None
-        except DecodeError as error:
-            raise InvalidInputError("the request is not a message of this call.") from error
-        finally:
-            timer.cancel()
-            if slow:
-                self._slow_reads -= 1
-            else:
-                self._reads.release()
-        if request is grpc.aio.EOF:  # cancelled, or past the size of a message, and refused already
-            raise asyncio.CancelledError
-        return request
-
-    def _stream(self, method: str, handler: Handler, reply_type: Any) -> Any:
-        answer = _observed(method, handler)
+    def _stream(self, method: str, handler: Handler, message_type: Any, reply_type: Any) -> Any:
+        answer = _observed(
+            method, lambda data, response: handler(_parsed(data, message_type).request, response)
+        )
 
         async def behaviour(_: Any, context: Context) -> None:
             try:
@@ -135,33 +101,35 @@ class Methods:
                 metrics.labelled(metrics.REQUESTS, method, STATUS_OF[OverloadedError].name).inc()
                 return _fail(context, (STATUS_OF[OverloadedError], str(error)))
             _note_deadline(context)
-            while (message := await self._next_message(context)) is not grpc.aio.EOF:
-                reply = reply_type()
-                if failure := await answer(message.request, reply.response):
+            large = False  # the last message, and so most likely the next
+            while (data := await self._next_message(context, large)) is not grpc.aio.EOF:
+                large, reply = len(data) >= limits.MIB, reply_type()
+                if failure := await answer(data, reply.response):
                     reply.failure.code, reply.failure.message = failure[0].value[0], failure[1]
-                await self._write(context, reply)
-                del message, reply  # or an idle stream would hold them
+                data = reply.SerializeToString()
+                del reply
+                await self._write(context, data)
+                del data  # or an idle stream would hold it
             return None
 
         return behaviour
 
-    async def _write(self, context: Context, reply: Any) -> None:
+    async def _write(self, context: Context, reply: bytes) -> None:
         """A large reply counts against the queue until it is read, which must be soon."""
-        size = reply.ByteSize()
-        if size < limits.MIB:
+        if len(reply) < limits.MIB:
             return await context.write(reply)
         try:
-            with self._queue.place(size, force=True):
+            with self._queue.place(len(reply), force=True):
                 return await asyncio.wait_for(context.write(reply), UNREAD_SECONDS)
         except TimeoutError:
             raise asyncio.CancelledError from None
 
-    async def _next_message(self, context: Context) -> Any:
+    async def _next_message(self, context: Context, large: bool) -> Any:
         task = asyncio.current_task()
         self._idle_streams.add(task)
         try:
             if not self._draining:
-                return await context.read()
+                return await (self._stream_turns.read_stream(context) if large else context.read())
         except asyncio.CancelledError:
             if not self._draining:
                 raise
@@ -170,6 +138,15 @@ class Methods:
         return await context.abort(
             grpc.StatusCode.UNAVAILABLE, "the service is stopping. Open a new stream."
         )
+
+
+def _parsed(data: Any, message_type: Any) -> Any:
+    if data is grpc.aio.EOF:  # cancelled, or past the size of a message, and refused already
+        raise asyncio.CancelledError
+    try:
+        return message_type.FromString(data)
+    except DecodeError as error:
+        raise InvalidInputError("the request is not a message of this call.") from error
 
 
 def _enter(tasks: set[asyncio.Task[Any]], most: int, what: str) -> None:
