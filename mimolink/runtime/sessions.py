@@ -23,6 +23,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
 import onnxruntime as ort  # noqa: E402
 
+from mimolink.runtime.fusion import fused  # noqa: E402
+
 CUDA = "CUDAExecutionProvider"
 CUDA_BUCKETS = (1, 4, 16, 64)  # the batch sizes that a graph is captured at, by default
 RELAXED_CAPTURE = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
@@ -218,7 +220,7 @@ class Runtime:
         try:
             if self.device == "cuda":
                 return BoundNetwork(graph, "cuda", cuda_batches)
-            network = CpuNetwork(graph)
+            network = CpuNetwork(fused(graph))
             network(*network.example(1))
         except Exception as error:
             raise SetupError(f"ONNX Runtime cannot run a model: {error}") from error

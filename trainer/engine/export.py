@@ -14,12 +14,12 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from mimolink.errors import MimolinkError
+from mimolink.runtime.fusion import STORED
 from mimolink.runtime.sessions import CpuNetwork
 
 OPSET = 20
 CHECKED_BATCHES = (1, 2, 7, 33)
 TOLERANCE = 1e-4
-STORED = "weights/"
 
 
 def round_weights(network: nn.Module) -> None:
