@@ -220,6 +220,8 @@ def _results(outcome: "Outcome", layout: "Layout") -> dict[str, Any]:
 def _note(coding: "Coding", outcome: "Outcome", against_input: bool = True) -> str | None:
     nmse_db, target = outcome.nmse_db, coding.target_nmse_db
     if nmse_db is not None and nmse_db > USELESS_NMSE_DB:
+        if coding.predict:
+            return "nothing was predicted: if each packet has its own phase, give --rank"
         return "almost nothing came back: check --axes, --domain, --codec and --bits"
     if against_input and target is not None and nmse_db is not None and nmse_db > target:
         return "the target was not reached within the budget"

@@ -14,7 +14,6 @@ from mimolink.csi.codecs.interface import Codec, Plan
 from mimolink.csi.codecs.tracking.codec import TrackingCodec, warm_tracking
 from mimolink.csi.codecs.tracking.naming import header_alone
 from mimolink.csi.layout import Layout
-from mimolink.csi.quantity import Precoders
 from mimolink.errors import InvalidInputError, SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.images import ImageCatalogue
@@ -75,7 +74,7 @@ class Catalogue:
         models = []
         for name in self._default_names(layout):
             codec = _among(self.codecs_named(name), decodable)
-            if codec and isinstance(codec.quantity, Precoders) == bool(coding.precoders):
+            if codec and codec.is_default_for(coding):
                 with suppress(InvalidInputError):  # it does not fit
                     models.append(codec.plan(layout, coding))
         if not models or coding.target_nmse_db is not None:

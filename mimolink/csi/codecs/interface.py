@@ -117,6 +117,10 @@ class Codec(ABC):
 
         return EigenvectorCodec(self, Precoders(1)).for_quantity(quantity)
 
+    def is_default_for(self, coding: Coding) -> bool:
+        """Whether it was made for what is asked, which is channels or precoders."""
+        return isinstance(self.quantity, Precoders) == bool(coding.precoders)
+
     def budgets(self, layout: Layout) -> Sequence[int]:
         """The budgets at which it is worth measuring."""
         return USUAL_BUDGETS

@@ -16,6 +16,7 @@ from mimolink.csi.codecs.site.fitting import fit_site
 from mimolink.csi.grid import Grid
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.layout import Domain, Layout, Panel
+from mimolink.csi.quantity import Precoders
 from mimolink.errors import InvalidInputError
 from mimolink.registry.catalogue import Catalogue
 from mimolink.report.calibration import Findings
@@ -177,3 +178,14 @@ def test_the_smallest_arrays_and_fewest_reports_still_fit(shape):
     codec = fit_site("tiny", reports, layout).codec
     assert (codec.pack_scored(reports, codec.header(layout))[1] < 0.01).all()
     Findings.of(codec.calibration, reports, layout)
+
+
+def test_a_default_site_serves_precoders_too(models, unseen):
+    catalogue, (reports, truth) = Catalogue(models, "cpu"), unseen
+    source, scores = CsiSource.of(reports, **AXES), []
+    for name in (None, "paths"):
+        codec, header = catalogue.plan(source.layout, Coding(name, 64, precoders=Precoders(1)))
+        packed = codec.pack(source.read(), header)
+        precoders = catalogue.decoder(header).unpack(packed, header)
+        scores.append(header.quantity.sgcs(truth, precoders, source.layout).mean())
+    assert scores == pytest.approx([0.962, 0.556], abs=0.01)

@@ -9,10 +9,12 @@ import numpy as np
 
 from mimolink.csi.codecs.bitstream import Packed, pack_bits, unpack_bits
 from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Codec, Expected
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.site.basis import Basis
 from mimolink.csi.codecs.site.calibration import Calibration
+from mimolink.csi.codecs.site.precoders import SitePrecoders
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.metrics import Ratios
 from mimolink.csi.nmse import nmse_ratios
@@ -106,6 +108,12 @@ class SiteCodec(CalibratedCodec):
                 f"{self.name} takes {len(self.basis.shape)} UE antennas, not a sample of {layout}."
             )
         return bits
+
+    def for_quantity(self, quantity: Quantity) -> Codec:
+        return SitePrecoders(self).for_quantity(quantity)
+
+    def is_default_for(self, coding: Coding) -> bool:
+        return True
 
     def warm(self) -> None:
         if basis := self.basis:
