@@ -162,7 +162,7 @@ def send_image(
 
 def encode_image(
     file: ImageFile,
-    out: Annotated[Path, Option(help="For the symbols: .npy, with a .json beside it, or SigMF.")],
+    out: Annotated[Path, Option(help="For the symbols: .sigmf-data, .cfile, .sc16 or .npy.")],
     snr_db: Annotated[float, Option(help="That the receiver will have. If unsure, say less.")] = 10,
     ratio: Ratio = None,
     model: Model = None,
@@ -218,7 +218,7 @@ def encode_image(
 
 
 def decode_image(
-    file: Annotated[Path, Argument(metavar="FILE", help="The received symbols: .npy or SigMF.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The recording: SigMF, raw I/Q or .npy.")],
     out: Annotated[Path, Option(help="For the image.")],
     header: Annotated[
         Path | None,
@@ -233,11 +233,11 @@ def decode_image(
     from mimolink.client.images import LOST
     from mimolink.image.files import check_image_output, read_image, write_image
     from mimolink.image.metrics import psnr_db
-    from mimolink.image.symbol_files import read_header, read_received
+    from mimolink.image.symbol_files import read_header, read_recording
     from mimolink.link import images
     from mimolink.registry.catalogue import Catalogue
 
-    encoded = read_header(header or file)
+    encoded, amplitude = read_header(header or file)
     height, width, _ = encoded.shape
     check_image_output(out, height, width)
     sent = read_image(reference)[0] if reference else None
@@ -245,9 +245,10 @@ def decode_image(
         raise InvalidInputError(
             f"--reference is not the image that was sent, of {width} by {height}."
         )
-    received, catalogue = read_received(file, encoded), Catalogue(models, device).images
+    recording = read_recording(file, encoded.channel.shape[1], amplitude)
+    catalogue = Catalogue(models, device).images
     codec = catalogue.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
-    image, thumbnail_only = images.decode_in_parts(codec, encoded, received)
+    image, thumbnail_only = images.decode_recording(codec, encoded, recording)
     write_image(out, image)
     results = {
         "model": codec.name,
@@ -295,8 +296,13 @@ def _channel_to_feed_back(name: str, seed: int, ue_antennas: int) -> "CsiSource"
     from mimolink.channels import cost2100, scenarios
     from mimolink.csi.io.source import CsiSource
 
-    if name in scenarios.SCENARIOS:
-        return CsiSource.of(cost2100.generate(name, 1, seed, ue_antennas=ue_antennas))
+    if name.lower() in scenarios.SCENARIOS:
+        csi = cost2100.generate(name.lower(), 1, seed, ue_antennas=ue_antennas)
+        return CsiSource.of(csi, domain="angle-delay")
+    if not Path(name).exists():
+        raise InvalidInputError(
+            f"--csi is {', '.join(scenarios.SCENARIOS)} or a CSI file, not {name!r}."
+        )
     return CsiSource.open(Path(name))
 
 

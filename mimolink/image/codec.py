@@ -58,6 +58,13 @@ class ImageCodec(ABC):
     def decode(self, received: Matrices, streams: Streams, shape: Shape) -> Decoded:
         """From (blocks, receive antennas, uses)."""
 
+    def synchronise(self, recording: Matrices, blocks: int, first: int, streams: int) -> Matrices:
+        """The rows of (samples, antennas) that hold so many blocks, if the model can find them.
+
+        first: the blocks of the image's first part.
+        """
+        return recording
+
     def simulate(
         self, image: Pixels, channel: Matrices, snr_db: float, rng: np.random.Generator
     ) -> Pixels:

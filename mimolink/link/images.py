@@ -182,6 +182,21 @@ def decode_in_parts(codec: ImageCodec, encoded: EncodedImage, received: Matrices
     return Decoded(image, lost)
 
 
+def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Matrices) -> Decoded:
+    """From a radio's (samples, receive antennas), which may start early and end late."""
+    blocks, antennas, uses = encoded.received_shape
+    if len(encoded.channel) == 1 and len(recording) >= blocks * uses:
+        known = KnownChannel(encoded.channel, encoded.snr_db, encoded.streams)
+        first = _parts_and_channels(codec, encoded.shape, known)[0][0].blocks.stop
+        recording = codec.synchronise(recording, blocks, first, known.plan(codec, first).count)
+    if len(recording) != blocks * uses:
+        raise InvalidInputError(
+            f"the recording has {len(recording):,} samples an antenna, and the image needs "
+            f"{blocks * uses:,}. Give one sample for each symbol, from the first to the last."
+        )
+    return decode_in_parts(codec, encoded, recording.reshape(blocks, uses, antennas).mT)
+
+
 def _parts_and_channels(
     codec: ImageCodec, shape: Shape, known: KnownChannel
 ) -> list[tuple[Part, KnownChannel]]:

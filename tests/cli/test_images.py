@@ -32,7 +32,7 @@ def test_symbols_cross_a_radio_of_unknown_gain_as_npy(image):
     figure = psnr_db(image, np.asarray(Image.open("a.png")))
     assert f"{figure:.2f}" in printed and figure == pytest.approx(47.76, abs=0.4)
     np.save("heard.npy", heard[1:])
-    with pytest.raises(InvalidInputError, match=r"need \(15, 2, 384\)"):
+    with pytest.raises(InvalidInputError, match="needs 5,760"):
         command("decode-image heard.npy --header sent.json --out a.png")
 
 
@@ -42,8 +42,38 @@ def test_sigmf_is_valid_and_holds_the_same_symbols(image):
         command(f"decode-image {out} --out {out[0]}.png")
     recording = sigmf.fromfile("b.sigmf-meta")
     recording.validate()
-    np.testing.assert_array_equal(recording.read_samples().T, np.hstack(np.load("a.npy")))
+    np.testing.assert_array_equal(4 * recording.read_samples().T, np.hstack(np.load("a.npy")))
     np.testing.assert_array_equal(Image.open("a.png"), Image.open("b.png"))
+
+
+@pytest.mark.parametrize(("suffix", "antennas"), [("sc16", 1), ("cfile", 2)])
+def test_a_burst_is_found_in_a_longer_recording_off_frequency(image, suffix, antennas):
+    command(f"encode-image sent.png --snr-db 15 --antennas {antennas} --out tx.{suffix}")
+    part, full_scale = ("<i2", 2**15) if suffix == "sc16" else ("<f4", 1)
+    sent = (np.fromfile(f"tx.{suffix}", part).reshape(-1, antennas, 2) @ [1, 1j]) / full_scale
+    assert abs(sent.view(float)).max() < 0.99
+    figures = []
+    for silence, turns in ((0, 0), (7001, 0.003)):
+        heard = np.pad(sent, [(silence, silence), (0, 0)])
+        heard = heard @ np.array([[0.6j, 0.8], [0.8, 0.6j]])[:antennas, :antennas]
+        heard = heard * np.exp(2j * np.pi * turns * np.arange(len(heard)))[:, None]
+        heard = 0.1 * full_scale * (heard + 0.025 * noise(*heard.shape))
+        heard.view(float).astype(part).tofile(f"rx.{suffix}")
+        command(f"decode-image rx.{suffix} --header tx.json --out a.png")
+        figures.append(psnr_db(image, np.asarray(Image.open("a.png"))))
+    assert figures[0] > 36 and figures[1] == pytest.approx(figures[0], abs=0.3)
+
+
+def test_a_tile_model_reads_its_own_int16_at_its_own_scale(image):
+    for out in ("a.npy", "b.sc16"):
+        command(f"encode-image sent.png --model vit-mimo-12 --out {out}")
+        command(f"decode-image {out} --out {out[0]}.png")
+    assert psnr_db(*(np.asarray(Image.open(name)) for name in ("a.png", "b.png"))) > 55
+
+
+def test_a_mistyped_scenario_is_offered_the_names(image):
+    with pytest.raises(InvalidInputError, match="indoor, outdoor or a CSI file"):
+        command("send-image sent.png --csi indor")
 
 
 def test_send_image_says_what_the_user_would_not_expect(pair, image):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,19 @@ def read_raw(path: Path, shape: str | None, dtype: str | None) -> Stored:
             f"{path.name} ends inside a value of {value.itemsize} bytes. Check its --dtype."
         )
     sizes = _fitted_shape(shape, count, path)
-    return Stored.mapped(lambda: np.memmap(path, value, "r", shape=sizes)).with_fields_joined()
+    stored = Stored.mapped(lambda: np.memmap(path, value, "r", shape=sizes)).with_fields_joined()
+    return replace(stored, full_scale=2 ** (4 * value.itemsize - 1) if value.names else 1)
 
 
 def read_sigmf(path: Path, shape: str | None) -> Stored:
     """Signed integers keep their values. Several channels are the last axis."""
     import sigmf  # noqa: PLC0415 (slow to import)
 
+    if path.suffix.lower() == ".sigmf-data" and not path.with_suffix(".sigmf-meta").exists():
+        raise InvalidInputError(
+            f"{path.name} has no .sigmf-meta beside it. If its values are raw, end its name in "
+            ".cfile for complex64, or in .sc16 for int16."
+        )
     recording = sigmf.fromfile(path, autoscale=False)
     datatype = recording.get_global_field("core:datatype")
     has_headers = any(capture.get("core:header_bytes") for capture in recording.get_captures()[1:])
@@ -60,7 +67,9 @@ def read_sigmf(path: Path, shape: str | None) -> Stored:
         values = recording.read_samples(rows.start * row, len(rows) * row)
         return values.reshape(-1, *sizes[1:])[(slice(None), *at[1:])]
 
-    return Stored(sizes, np.dtype(np.complex64), read)
+    bits = re.match(r"ci(\d+)", datatype)
+    full_scale = 2 ** (int(bits[1]) - 1) if bits else 1
+    return Stored(sizes, np.dtype(np.complex64), read, full_scale=full_scale)
 
 
 def _fitted_shape(text: str | None, count: int, path: Path) -> tuple[int, ...]:

@@ -59,9 +59,9 @@ def open_arrays(path: Path, options: ReadOptions) -> list[Stored]:
     ]
 
 
-def open_stored(path: Path, variable: str | None = None) -> Stored:
-    """The one array of a file, whatever its axes."""
-    first, *others = _open_file(path, path.name, {"variable": variable})
+def open_stored(path: Path, variable: str | None = None, shape: str | None = None) -> Stored:
+    """The one array of a file, whatever its axes. shape: for a raw or SigMF file."""
+    first, *others = _open_file(path, path.name, {"variable": variable, "shape": shape})
     if others:
         raise InvalidInputError(f"{path.name} holds a cell of arrays. Save them as one.")
     return first

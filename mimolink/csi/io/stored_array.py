@@ -25,6 +25,7 @@ class Stored:
     stated: ReadOptions = field(default_factory=ReadOptions)  # by its file
     may_lack: Lack | None = None
     from_parts: bool = False  # complex, but stored as two real arrays
+    full_scale: int = 1  # of a radio's integers
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "Stored":

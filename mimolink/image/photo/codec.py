@@ -18,8 +18,10 @@ from mimolink.image.photo.denoiser import denoise
 from mimolink.image.photo.digital import CRC_BITS, PREAMBLE_SLOTS
 from mimolink.image.photo.estimate import Estimate, Layout
 from mimolink.image.photo.ldpc import least_sinr
+from mimolink.image.photo.pilots import Pilots
 from mimolink.image.photo.slots import Slots
 from mimolink.image.photo.source import UNITS, Source, choose_unit
+from mimolink.image.photo.synchronisation import find_burst
 from mimolink.image.photo.thumbnail import Thumbnail
 from mimolink.image.photo.transform import BLOCK, Pyramid
 from mimolink.image.photo.variances import Codebook
@@ -101,6 +103,11 @@ class PhotoCodec(ImageCodec):
         cancellation.check()
         planes = transform.inverse_lapped_dct(blocks)[:, :height, :width]
         return Decoded(transform.to_pixels(planes, message.colour_angles))
+
+    def synchronise(self, recording: Matrices, blocks: int, first: int, streams: int) -> Matrices:
+        pilots = Pilots.place(first, self.uses, streams)
+        places = pilots.blocks * self.uses + pilots.uses
+        return find_burst(recording, blocks * self.uses, places, pilots.symbols)
 
     def _fill(
         self,

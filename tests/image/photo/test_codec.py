@@ -5,7 +5,7 @@ import pytest
 from support import noise, psnr_db
 
 import mimolink
-from mimolink.image.symbol_files import read_header, read_received
+from mimolink.image.symbol_files import read_header, read_recording
 from mimolink.link import images
 from mimolink.link.images import KnownChannel
 from mimolink.report.images import send_over
@@ -81,9 +81,11 @@ def test_a_dead_stream_is_no_worse_than_having_only_the_other(codec, image):
 
 def test_stored_symbols_still_decode(catalogue, photograph):
     path = Path(__file__).parent / "stored.npy"
-    encoded = read_header(path)
+    encoded, amplitude = read_header(path)
     codec = catalogue.images.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
-    arrived, _ = images.decode_in_parts(codec, encoded, read_received(path, encoded))
+    arrived, _ = images.decode_recording(
+        codec, encoded, read_recording(path, encoded.channel.shape[1], amplitude)
+    )
     assert psnr_db(photograph[100:164, 200:296], arrived) == pytest.approx(34.64, abs=0.05)
 
 
