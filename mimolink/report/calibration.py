@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.site.autofocus import refit_gains
@@ -12,7 +11,7 @@ from mimolink.csi.codecs.site.calibration import Calibration
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.timing import Reals, delay_ramps, strongest_delays
-from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style
+from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style, new_figure
 from mimolink.report.intervals import Estimate
 from mimolink.report.plots import draw_curve
 
@@ -79,7 +78,7 @@ class Findings:
 
     @in_print_style
     def draw(self, title: str) -> Drawing:
-        figure = Figure(figsize=(PAGE_INCHES, 4.4))
+        figure = new_figure(PAGE_INCHES, 4.4)
         figure.suptitle(title, fontsize="medium")
         *chains, response = LABELS
         panels, rows = figure.subplot_mosaic([[*chains], [response, "drift", "drift"]]), []

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.csi import metrics
 from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec, Plan
-from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.layout import Csi
+from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.metrics import Ratios
 from mimolink.csi.quantity import CHANNEL
 from mimolink.csi.timing import Reals
@@ -18,7 +18,7 @@ from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report import pca, published, transform_coders
 from mimolink.report.csi_sets import CsiSet, Fold, spread
 from mimolink.report.figures import Drawing
-from mimolink.report.intervals import FRACTION, mean, mean_db
+from mimolink.report.intervals import FRACTION, Estimate, mean, mean_db
 from mimolink.report.page import Section
 from mimolink.report.pictures import magnitude_maps
 from mimolink.report.plots import (
@@ -35,6 +35,7 @@ from mimolink.report.rows import Row
 
 PERCENTILES = np.linspace(0, 100, 101)
 MOST_EXAMPLES = 4
+CHUNK = 16  # samples, whose frequency responses stay in a core's cache
 
 
 def csi_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
@@ -89,12 +90,14 @@ def _label(plan: Plan) -> str:
 
 
 def _similarities(data: CsiSet, codec: Codec, recovered: Csi) -> Row:
-    cosine = None
-    if codec.quantity == CHANNEL:
-        cosines = metrics.cosine_similarity(data.csi, recovered, data.layout)
-        cosine = mean(cosines, data.ues, FRACTION)
-    sgcs = codec.quantity.sgcs(data.csi, recovered, data.layout)
-    return {"cosine_similarity": cosine, "sgcs": mean(sgcs, data.ues, FRACTION)}
+    def scored(metric: Callable[[Csi, Csi, Layout], Ratios]) -> Estimate | None:
+        def part(true: Csi, recovered: Csi) -> Ratios:
+            return metric(true, recovered, data.layout)
+
+        return mean(in_chunks("scoring", CHUNK, part, data.csi, recovered), data.ues, FRACTION)
+
+    cosine = scored(metrics.cosine_similarity) if codec.quantity == CHANNEL else None
+    return {"cosine_similarity": cosine, "sgcs": scored(codec.quantity.sgcs)}
 
 
 def _by_ratio(data: CsiSet, codecs: Sequence[Codec], summary: list[Row]) -> list[Row]:
@@ -111,14 +114,8 @@ def _by_ratio(data: CsiSet, codecs: Sequence[Codec], summary: list[Row]) -> list
             "published_nmse_db": paper.get(ratio.denominator) if ratio.numerator == 1 else None,
         }
         for codec in codecs
-        if (values := _values_sent(codec, data))
+        if (values := codec.values_sent(data.layout))
     ]
-
-
-def _values_sent(codec: Codec, data: CsiSet) -> int | None:
-    if isinstance(codec, TransNetCodec):
-        return codec.spec.values * data.layout.ue_antennas
-    return codec.values_sent(data.layout)
 
 
 def _add_baselines(section: Section, data: CsiSet, by_ratio: list[Row]) -> list[Row]:

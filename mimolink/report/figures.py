@@ -27,12 +27,15 @@ SETTINGS = {
     "axes.formatter.useoffset": False,
     "grid.alpha": 0.3,
     "grid.linewidth": 0.5,
-    "figure.constrained_layout.use": True,
     "pdf.fonttype": 42,  # TrueType: publishers refuse the default, Type 3
     "text.parse_math": False,  # labels hold users' names, which must stay text
 }
 
 in_print_style = matplotlib.style.context(["default", SETTINGS])
+
+
+def new_figure(width_inches: float, height_inches: float) -> Figure:
+    return Figure(figsize=(width_inches, height_inches), dpi=DPI, layout="constrained")
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,16 @@ class Drawing:
 
     def write(self, png: Path) -> None:
         """With a PDF and a CSV of the same name beside it."""
-        save(self.figure, png)
-        self.figure.set_layout_engine("none")  # it is laid out now, which is half of the work
-        save(self.figure, png.with_suffix(".pdf"))
+        save(self.figure, png, png.with_suffix(".pdf"))
         write_csv(self.rows, png.with_suffix(".csv"))
 
 
 @in_print_style
-def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=DPI)
+def save(figure: Figure, *paths: Path) -> None:
+    """It is laid out once, where each `savefig` would lay it out and draw it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    for path in paths:
+        with replacing(path) as draft:
+            figure.savefig(draft)

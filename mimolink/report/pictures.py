@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mimolink.csi.layout import Csi
 from mimolink.image.tiling import Pixels
-from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style
+from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style, new_figure
 
 DYNAMIC_RANGE_DB = 50
 ZOOM, LEAST_DETAIL = 8, 24
@@ -21,7 +21,7 @@ LETTERS_PER_INCH = 16
 def magnitude_maps(maps: Mapping[str, Csi], axes_names: Sequence[str]) -> Drawing:
     """Matrices on one scale, in dB below the first one's peak."""
     side = PAGE_INCHES / max(len(maps) + 0.8, 4)
-    figure, rows = Figure(figsize=(side * (len(maps) + 0.8), side + 0.7)), []
+    figure, rows = new_figure(side * (len(maps) + 0.8), side + 0.7), []
     peak = float(abs(next(iter(maps.values()))).max()) or 1
     panels = figure.subplots(1, len(maps), sharey=True, squeeze=False)[0]
     for axes, (title, matrix) in zip(panels, maps.items(), strict=True):
@@ -47,7 +47,7 @@ def image_strip(rows: Sequence[Sequence[Pixels]], titles: Sequence[str]) -> Figu
     height, width = rows[0][0].shape[:2]
     side = min(PAGE_INCHES / len(titles), 3.2 if width > 64 else 1.2)
     tall = min(side * height / width, 3 * side)
-    figure = Figure(figsize=(side * len(titles), tall * len(rows) + 0.4))
+    figure = new_figure(side * len(titles), tall * len(rows) + 0.4)
     grid = figure.subplots(len(rows), len(titles), squeeze=False)
     for axes, image in zip(grid.flat, (image for row in rows for image in row), strict=True):
         axes.imshow(image)

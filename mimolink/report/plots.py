@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from mimolink.report.figures import COLUMN_INCHES, Drawing, in_print_style
+from mimolink.report.figures import COLUMN_INCHES, Drawing, in_print_style, new_figure
 from mimolink.report.rows import Row, value_and_interval
 from mimolink.report.styles import GREY, style
 
@@ -23,7 +23,8 @@ HEIGHT_INCHES = 2.5  # without the legend
 BAND_MARKERS = 5
 BARS: dict[str, Any] = {"elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6, "alpha": 0.6}
 MOST_TICKS = 8
-LEGEND_LETTERS = 48
+AXIS_LETTERS = 42  # digits that fit along the x axis
+LEGEND_LETTERS = 32  # to a line, so that even capitals fit
 
 
 class Axis(NamedTuple):
@@ -82,7 +83,7 @@ class Plot:
     @in_print_style
     def draw(self, own: Sequence[str]) -> Drawing:
         """own: the names of the user's codecs, in the order that gives them their colours."""
-        figure = Figure(figsize=(COLUMN_INCHES, HEIGHT_INCHES + 0.15 * bool(self.title)))
+        figure = new_figure(COLUMN_INCHES, HEIGHT_INCHES + 0.15 * bool(self.title))
         axes = figure.subplots()
         lines = {label: dict(sorted(points.items())) for label, points in self.curves.items()}
         _join_families(axes, lines)
@@ -139,8 +140,10 @@ def _log_axis(axes: Axes, places: list[float], axis: Axis) -> None:
     powers = range(math.ceil(math.log2(least)), math.floor(math.log2(most)) + 1)
     at_points = len(powers) < 2 or axis.key == "ratio"
     ticks: list[float] = []
-    for tick in places if at_points else [2.0**power for power in powers]:
-        if not ticks or tick / ticks[-1] > (most / least) ** (1 / (MOST_TICKS + 1)):
+    candidates = places if at_points else [2.0**power for power in powers]
+    room = (max(len(axis.log_tick(tick)) for tick in candidates) + 1) / AXIS_LETTERS
+    for tick in candidates:
+        if not ticks or tick / ticks[-1] > (most / least) ** room:
             ticks.append(tick)
     axes.set_xticks(ticks, map(axis.log_tick, ticks))
     axes.xaxis.set_minor_locator(NullLocator())

@@ -1,21 +1,20 @@
 """The report's section on precoders: their SGCS against bits, and what that buys in throughput."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from mimolink.core.progress import with_progress
+from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.layout import Csi
 from mimolink.csi.metrics import Ratios
 from mimolink.csi.precoders import layer_sgcs, mean_sgcs
-from mimolink.csi.quantity import Precoders, Rank
+from mimolink.csi.quantity import Precoders
 from mimolink.csi.throughput import single_user_rates, zero_forcing_sum_rates
 from mimolink.csi.transforms import unit_response
-from mimolink.errors import InvalidInputError
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report.csi_sets import CsiSet
 from mimolink.report.intervals import FRACTION, POSITIVE, derived, mean
@@ -84,28 +83,27 @@ def _throughput_rows(data: CsiSet, ideal: Csi, codecs: Sequence[Codec]) -> list[
     response, ranks = unit_response(data.csi, data.layout), range(1, ideal.shape[-1] + 1)
     firsts = np.unique(data.ues, return_index=True)[1]  # no UE is served beside its later self
     groups = [users for users in USERS if users <= min(len(firsts), data.layout.antennas)]
+    room = THROUGHPUT_BITS - width_for(len(ranks))  # beside the rank indicator
 
-    def row(name: str, snr_db: float, alone: Ratios, first_layers: Csi) -> Row:
-        rates = partial(zero_forcing_sum_rates, response[firsts], first_layers[firsts])
-        return {"codec": name, "snr_db": snr_db, "one_ue": mean(alone, data.ues, POSITIVE)} | {
-            f"{users}_ues": mean(rates(users, snr_db), bounds=POSITIVE) for users in groups
-        }
+    def rows_of(name: str, first_layers: Csi, by_rank: list[Csi]) -> Iterator[Row]:
+        """One UE takes the rank of most throughput, as with --rank auto."""
+        together = partial(zero_forcing_sum_rates, response[firsts], first_layers[firsts])
+        for snr_db in SNRS_DB:
+            alone = np.max([single_user_rates(response, each, snr_db) for each in by_rank], 0)
+            yield {"codec": name, "snr_db": snr_db, "one_ue": mean(alone, data.ues, POSITIVE)} | {
+                f"{users}_ues": mean(together(users, snr_db), bounds=POSITIVE) for users in groups
+            }
 
-    def reported(codec: Codec, rank: Rank, snr_db: float | None = None) -> Csi:
-        coding = Coding(None, THROUGHPUT_BITS, None, snr_db, Precoders(rank))
-        return round_trip(codec.plan(data.layout, coding), data.csi)
+    def reported(codec: Codec, rank: int, bits: int) -> list[Csi]:
+        """Empty if it needs more bits."""
+        plans = plans_by_budget(codec, data.layout, [bits], Coding(precoders=Precoders(rank)))
+        return [round_trip(plan, data.csi) for plan in plans]
 
-    rows = []
-    for snr_db in SNRS_DB:
-        rates = [single_user_rates(response, ideal[..., :rank], snr_db) for rank in ranks]
-        rows.append(row(PERFECT, snr_db, np.max(rates, 0), ideal))
+    rows = list(rows_of(PERFECT, ideal, [ideal[..., :rank] for rank in ranks]))
     for codec in with_progress(codecs, len(codecs), "throughput", lambda _: 1):
-        with suppress(InvalidInputError):  # it needs more bits
-            first_layers = reported(codec, 1)
-            for snr_db in SNRS_DB:
-                chosen = reported(codec, "auto", snr_db) if len(ranks) > 1 else first_layers
-                alone = single_user_rates(response, chosen, snr_db)
-                rows.append(row(codec.name, snr_db, alone, first_layers))
+        if by_rank := [each for rank in ranks for each in reported(codec, rank, room)]:
+            first_layers = reported(codec, 1, THROUGHPUT_BITS) if len(ranks) > 1 else by_rank
+            rows += rows_of(codec.name, first_layers[0], by_rank)
     return rows
 
 

@@ -1,6 +1,7 @@
 """Rows of results, in the forms that leave the report: JSON, CSV and a table's cells."""
 
 import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,12 @@ from mimolink.core.files import replacing
 from mimolink.report.intervals import Estimate
 
 Row = dict[str, Any]
+
+# What a spreadsheet would take for a formula, a number, a truth value or a date.
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+NOT_TEXT = re.compile(
+    rf"[^a-z]|(true|false)$|({MONTHS})(t|e|y|ch|il|r?uary|ust|\w*ber)?\W?\d", re.I
+)
 
 
 def flattened(rows: Sequence[Row]) -> list[Row]:
@@ -38,8 +45,7 @@ def write_csv(rows: Sequence[Row], path: Path) -> None:
 
 
 def _kept_as_text(value: Any) -> Any:
-    """A spreadsheet takes =A1 for a formula, 1e5 for a number and 1-4 for a date."""
-    return f"'{value}" if isinstance(value, str) and not value[:1].isalpha() else value
+    return f"'{value}" if isinstance(value, str) and NOT_TEXT.match(value) else value
 
 
 def columns(rows: Sequence[Row]) -> list[str]:

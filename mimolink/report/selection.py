@@ -35,7 +35,9 @@ class Selection:
         self.own = [name for name in (*self._csi, *images) if name not in CODECS]
         self._named_csi = [name for name in dict.fromkeys(names) if name in self._csi]
         self._named_images = [name for name in dict.fromkeys(names) if name in images]
-        self._unshown = dict.fromkeys(names, "No data of its kind was given.")
+        self._unshown = dict.fromkeys(
+            names, "Give CSI for a codec, and --images or --photos for an image model."
+        )
 
     def codecs(
         self, layout: Layout, but: tuple[str, ...] = (), precoders: Precoders | None = None

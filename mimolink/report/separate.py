@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from mimolink.channels.rayleigh import noise_variance
+from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.csi.timing import Reals
 from mimolink.image.metrics import psnr_db
@@ -19,6 +20,7 @@ from mimolink.image.tiling import Pixels
 HEADER_BYTES = 24  # about what a BPG file of this size spends beside its payload
 QUALITIES = range(51, -1, -1)
 JPEG_STEPS = sorted({round(255 * 0.92**rung) for rung in range(66)}, reverse=True)
+CHUNK = 256  # small images that one encoder takes
 RUNGS_PER_NAT = 9  # of a file's size, roughly
 TO_YCBCR = np.array(
     [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32
@@ -47,7 +49,7 @@ def best_psnr_db(images: Pixels, budget_bytes: Reals) -> Reals:
     for quality in with_progress(QUALITIES, len(QUALITIES), "HEVC", lambda _: 1):
         if not len(pending):
             break
-        sizes, figures = _hevc(images[pending], quality)
+        sizes, figures = in_chunks("HEVC", CHUNK, partial(_hevc, quality=quality), images[pending])
         best[..., pending] = np.maximum(
             best[..., pending], np.where(sizes <= budget_bytes[..., pending], figures, 0)
         )

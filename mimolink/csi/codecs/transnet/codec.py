@@ -143,6 +143,9 @@ class TransNetCodec(Codec):
         step, least = self.spec.values * layout.ue_antennas, self.least_bits(layout)
         return [max(step * depth, least) for depth in range(1, BITS_PER_VALUE + 1)]
 
+    def values_sent(self, layout: Layout) -> int:
+        return self.spec.values * layout.ue_antennas
+
     def expected(self, header: Header) -> Expected:
         return self._expected(self.own_bits(header))
 

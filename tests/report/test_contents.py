@@ -1,0 +1,118 @@
+"""Which curves a report has, and on which samples."""
+
+import numpy as np
+import pytest
+from support import copy_model, nmse_db, noise
+
+import mimolink
+from mimolink.csi.quantity import Precoders
+from mimolink.csi.throughput import single_user_rates
+from mimolink.csi.transforms import unit_response
+from mimolink.errors import InvalidInputError, UnknownModelError
+from mimolink.image.tiling import to_tiles
+from mimolink.report import csi_sets, joint
+from mimolink.report.csi import csi_section
+from mimolink.report.csi_sets import CsiSet
+from mimolink.report.precoding import _throughput_rows, precoding_section
+
+IN_FREQUENCY = {"axes": "sample,subcarrier,antenna"}
+
+
+def test_codec_chooses_the_curves_among_a_users_models_and_ours(tmp_path, indoor):
+    copy_model("transnet-indoor-64", tmp_path / "models" / "a", tweak=1, name="1e5")
+    file = tmp_path / "<i>$a$.npy"
+    np.save(file, np.concatenate([indoor[:5], np.zeros_like(indoor[:1])]))
+    tables = mimolink.write_report(
+        tmp_path,
+        data=file,
+        precoding=indoor[:3],
+        codec=["1e5", "etype2"],
+        models=tmp_path / "models",
+    )
+    own, codebook = tables["csi_data"]["full_budget"]
+    codec = mimolink.codec("transnet-indoor-64")
+    expected = nmse_db(indoor[:5], codec.decode(codec.encode(indoor[:5])))
+    assert own["nmse_db_low"] < own["nmse_db"] == pytest.approx(expected, abs=1e-3)
+    assert (own["codec"], codebook["codec"], codebook["nmse_db"]) == ("1e5", "etype2", None)
+    assert [(row["codec"], row["ratio"]) for row in tables["csi_data"]["by_ratio"]] == [
+        ("1e5", "1/64")
+    ]
+    assert "1e5_saving_percent" in tables["precoding"]["savings"][0]
+    lines = (tmp_path / "precoding-sgcs-rank-1.csv").read_text().splitlines()
+    assert {line.split(",")[0] for line in lines} == {"curve", "'1e5", "etype2"}
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;i&gt;$a$.npy" in page and "<i>" not in page
+
+
+@pytest.mark.parametrize(
+    ("codec", "error", "message"),
+    [
+        ("pahts", UnknownModelError, "no codec is named 'pahts'. There are .*paths.*--models"),
+        ("etype2", InvalidInputError, "fits --data. etype2 is left out: .* has 3"),
+        (["paths", "etype2"], InvalidInputError, "can show etype2. .* has 3"),
+        ("vit-mimo-photo", InvalidInputError, "can show vit-mimo-photo. .*--photos"),
+    ],
+)
+def test_a_codec_that_cannot_be_shown_is_refused_at_once(tmp_path, codec, error, message):
+    with pytest.raises(error, match=message):
+        mimolink.write_report(tmp_path / "out", data=noise(4, 8, 3), codec=codec, **IN_FREQUENCY)
+    assert not (tmp_path / "out").exists()
+
+
+def test_drawn_baselines_are_fitted_alike_whatever_is_scored(monkeypatch):
+    monkeypatch.setattr(csi_sets, "FITTING_SAMPLES", 100)
+    (few,), (many,) = (CsiSet.of_scenario("indoor", None, count).folds() for count in (2, 20))
+    assert (len(few.scored), len(many.scored), len(few.fitting)) == (2, 20, 100)
+    assert np.array_equal(few.fitting, many.fitting)
+
+
+@pytest.mark.parametrize("samples", [2, 30, None])
+def test_a_files_baselines_are_fitted_on_all_the_other_halfs_ues(samples):
+    csi = noise(7, 10, 4, 2)
+    data = CsiSet.read(mimolink.CsiSource.of(csi, axes="sample,time,subcarrier,antenna"), samples)
+    first, second = data.folds()
+    assert np.array_equal(first.fitting, csi[3:].reshape(-1, 4, 2))
+    assert np.array_equal(second.fitting, csi[:3].reshape(-1, 4, 2))
+    assert np.array_equal(first.scored, data.csi[data.ues < 3])
+    assert np.array_equal(second.scored, data.csi[data.ues >= 3])
+
+
+def test_a_few_samples_of_a_file_still_meet_both_transform_coders(catalogue):
+    data = CsiSet.read(mimolink.CsiSource.of(noise(64, 4, 2), **IN_FREQUENCY), 4)
+    rows = csi_section(data, [catalogue.fallback]).tables["by_bits"]
+    assert {row["codec"] for row in rows} == {
+        "paths",
+        "plain transform coder",
+        "fitted transform coder",
+    }
+
+
+def test_no_ue_is_served_beside_its_later_self(catalogue):
+    still = noise(4, 1, 13, 8)
+
+    def sum_rates(csi):
+        data = CsiSet.read(mimolink.CsiSource.of(csi, axes="sample,time,subcarrier,antenna"))
+        rows = precoding_section(data, [catalogue.registered["type1"]]).tables["throughput"]
+        return [row["4_ues"].value for row in rows]
+
+    assert sum_rates(still.repeat(4, 1)) == pytest.approx(sum_rates(still))
+
+
+def test_fed_back_csi_meets_the_draws_of_perfect_csi(catalogue, photograph):
+    section = joint.joint_section(
+        to_tiles(photograph)[::6], catalogue.images.models()[0], [catalogue.fallback]
+    )
+    best, *_, worst, _ = rows = section.tables["psnr"]
+    for way in joint.DIRECTIONS:
+        assert best[f"{way}_change_db"].interval == pytest.approx((0, 0), abs=0.01)
+        assert worst[f"{way}_change_db"].interval[1] < -0.3
+        assert max(row[f"{way}_change_db"].value for row in rows[:-1]) < 0.01
+
+
+def test_one_ues_throughput_is_that_of_rank_auto(catalogue):
+    csi = mimolink.generate("outdoor", 3, seed=2, ue_antennas=2)
+    data, codec = CsiSet.read(mimolink.CsiSource.of(csi)), catalogue.fallback
+    *_, row = _throughput_rows(data, Precoders("auto").ideal(csi, data.layout), [codec])
+    precoders = codec.decode(codec.encode(csi, 176, rank="auto", snr_db=row["snr_db"]))
+    rates = single_user_rates(unit_response(csi, data.layout), precoders, row["snr_db"])
+    assert row["one_ue"].value == pytest.approx(rates.mean())
