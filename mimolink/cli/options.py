@@ -38,6 +38,8 @@ Models = Annotated[
     Path | None,
     Option(envvar="MIMOLINK_MODELS", help="A folder of your own models."),
 ]
+ModelOut = Annotated[Path, Option(help="The model folder to write. Its name is the codec's.")]
+Default = Annotated[bool, Option("--default", help="Serve it when a request names no codec.")]
 Device = Annotated[str, Option(envvar="MIMOLINK_DEVICE", help="auto, cpu or cuda.")]
 Ue = Annotated[
     str | None,

@@ -1,21 +1,21 @@
 """A new model beside what would serve its data without it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
+from mimolink.core.arrays import evenly_spaced
 from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.fallback import CLEARLY_BETTER_DB
-from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.layout import Csi
+from mimolink.csi.codecs.interface import Codec, Plan
+from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.quantity import Precoders
 from mimolink.errors import SetupError
-from mimolink.link.sweep import mean_errors
+from mimolink.link.sweep import OWN_CHOICES, mean_errors, plans_by_budget
 from mimolink.registry.catalogue import Catalogue
+from mimolink.runtime.manifests.base import Curve
 
 MOST_SAMPLES = 64  # paths is slow
 
@@ -35,7 +35,7 @@ class Comparison:
         out: the new model's folder. The models beside it count among the defaults.
         """
         scored = held_out[held_out.reshape(len(held_out), -1).any(1)]
-        csi = scored[np.linspace(0, len(scored) - 1, min(len(scored), MOST_SAMPLES), dtype=int)]
+        csi = scored[evenly_spaced(len(scored), MOST_SAMPLES)]
         catalogue, found = _beside(out), []
         others = frozenset(
             m.manifest.id
@@ -64,6 +64,25 @@ class Comparison:
         if self.lag_db > CLEARLY_BETTER_DB:
             text += " Most unnamed samples will pass it by: name it, or give the UE --max-nmse-db."
         return text
+
+
+def curve_of(codec: Codec, layout: Layout, blocks: Iterable[Csi]) -> Curve:
+    """Its errors in dB, as a manifest lists them."""
+    plans = plans_by_budget(codec, layout)
+    means = zip(plans, mean_errors(plans, blocks), strict=True)
+    return {p.codec.own_bits(p.header): round(m.db, 3) for p, m in means if m.db is not None}
+
+
+def curves_of(
+    codec: Codec, layout: Layout, held_out: Csi, out: Path, coding: Coding = OWN_CHOICES
+) -> tuple[Curve, Curve, Comparison]:
+    """A manifest's `validation` and `baseline`, and the comparison at the full budget."""
+    validation = curve_of(codec, layout, [held_out])
+    plans = plans_by_budget(codec, layout, coding=coding)[::-3]
+    comparisons = Comparison.measure(plans, held_out, out)
+    lags = {p.codec.own_bits(p.header): c.lag_db for p, c in zip(plans, comparisons, strict=True)}
+    baseline = {bits: round(validation[bits] - lag, 3) for bits, lag in lags.items()}
+    return validation, baseline, comparisons[0]
 
 
 def _beside(out: Path | None) -> Catalogue:

@@ -89,7 +89,7 @@ class Catalogue:
         """The user's defaults, and then ours. Where ours does not fit, any of the user's."""
         live = self.store.live("csi")
         names = [model.manifest.name for model in live if model.manifest.default]
-        if not layout.panel and _fits(self.codecs_named(DEFAULT_CODEC)[0], layout):
+        if not layout.panel and self.codecs_named(DEFAULT_CODEC)[0].fits(layout):
             names.append(DEFAULT_CODEC)
         else:
             names += [model.manifest.name for model in live if not model.shipped]
@@ -122,7 +122,7 @@ class Catalogue:
             self._load(model)
         for codec in (*self.codecs_named(DEFAULT_CODEC), *self.registered.values()):
             codec.warm()
-            if _fits(codec, layout := Layout((32, 32))):
+            if codec.fits(layout := Layout((32, 32))):
                 csi, header = np.ones((1, *layout.shape), np.complex64), codec.header(layout)
                 codec.unpack(codec.pack_scored(csi, header)[0], header)
         warm_tracking(self.plan(Layout((8, 8)), Coding(FALLBACK, track=True)))
@@ -142,11 +142,3 @@ class Catalogue:
 
 def _among(versions: list[Codec], decodable: Ids | None) -> Codec | None:
     return next((codec for codec in versions if decodable is None or codec.id in decodable), None)
-
-
-def _fits(codec: Codec, layout: Layout) -> bool:
-    try:
-        codec.header(layout)
-    except InvalidInputError:
-        return False
-    return True

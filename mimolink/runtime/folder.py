@@ -13,6 +13,7 @@ from mimolink.runtime.manifests.base import Spec
 from mimolink.runtime.manifests.transnet import CsiManifest
 
 MANIFEST_FILE = "manifest.json"
+MARKERS = (MANIFEST_FILE, *CsiManifest.files)  # any one of which makes a folder a model's
 
 Files = dict[str, bytes]
 
@@ -45,6 +46,7 @@ class ModelFolder:
 
     def write(self, files: Files) -> None:
         manifest = self.manifest.model_dump_json(indent=2).encode() + b"\n"
+        self.path.mkdir(parents=True, exist_ok=True)
         for name, content in (files | {MANIFEST_FILE: manifest}).items():  # the manifest last
             with replacing(self.path / name) as draft:
                 draft.write_bytes(content)
@@ -57,7 +59,7 @@ def find_model_folders(root: Path) -> list[Path]:
     return [
         path
         for path in (root, *sorted(root.glob("[!.]*/")))
-        if any((path / name).exists() for name in (MANIFEST_FILE, *CsiManifest.files))
+        if any((path / name).exists() for name in MARKERS)
     ]
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from tempfile import TemporaryFile
 
@@ -13,20 +12,18 @@ from torch import Tensor
 
 from mimolink.core.progress import stderr
 from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.interface import Codec, Plan
 from mimolink.csi.codecs.site.calibration import Calibration
 from mimolink.csi.codecs.site.codec import CalibratedCodec
 from mimolink.csi.codecs.site.fitting import some_reports
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.codecs.transnet.codec import TransNetCodec, fits
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.layout import Layout
 from mimolink.csi.quantity import Precoders
 from mimolink.errors import InvalidInputError
-from mimolink.link.baseline import Comparison
-from mimolink.link.sweep import mean_errors, plans_by_budget
+from mimolink.link.baseline import curve_of, curves_of
 from mimolink.registry import SHIPPED
 from mimolink.runtime.folder import Files, ModelFolder, find_model_folders
-from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
+from mimolink.runtime.manifests.base import DECODER, ENCODER
 from mimolink.runtime.manifests.site import CALIBRATION, CalibratedManifest, CalibratedSpec
 from mimolink.runtime.manifests.transnet import QUANTISER, CsiManifest, CsiSpec
 from mimolink.runtime.sessions import Runtime
@@ -115,7 +112,11 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
         files[CALIBRATION] = calibration.to_bytes()
     transnet = TransNetCodec(recipe.model_name, spec, files, Runtime("cpu"), {}, {})
     codec = CalibratedCodec(transnet, calibration) if calibration else transnet
-    validation = _nmse_by_bits(codec, channels.layout, [data.validation])
+    coding = Coding(precoders=Precoders(1) if recipe.eigenvectors else None)
+    validation, baseline, comparison = curves_of(
+        codec, channels.layout, data.validation, recipe.out, coding
+    )
+    stderr.print(str(comparison))
     kind: type[CsiManifest] = CalibratedManifest if calibration else CsiManifest
     manifest = kind(
         id=codec.id,
@@ -125,9 +126,9 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
         network=settings.model_dump(mode="json"),
         training=training,
         validation=validation,
-        baseline=_baseline(codec, channels.layout, data.validation, validation, recipe),
+        baseline=baseline,
         eigenvectors=recipe.eigenvectors,
-        test=_nmse_by_bits(codec, test.layout, test.blocks) if test else {},
+        test=curve_of(codec, test.layout, test.blocks) if test else {},
     )
     ModelFolder(recipe.out, manifest).write(files)
     return manifest
@@ -229,33 +230,4 @@ def _export(network: TransNet, tokens: Tensor) -> Files:
         ENCODER: export(network.encoder, some_tokens, "values"),
         DECODER: export(network.decoder, some_values, "tokens"),
         QUANTISER: fit_quantiser(network, tokens).to_bytes(),
-    }
-
-
-def _own_bits(plan: Plan) -> int:
-    """The bits that one UE antenna's channel gets."""
-    codec, header = plan
-    while not isinstance(codec, TransNetCodec):
-        codec = codec.inner  # type: ignore[attr-defined]
-    return codec.own_bits(header)
-
-
-def _nmse_by_bits(codec: Codec, layout: Layout, blocks: Iterable[Csi]) -> Curve:
-    plans = plans_by_budget(codec, layout)
-    means = zip(plans, mean_errors(plans, blocks), strict=True)
-    return {_own_bits(p): round(m.db, 3) for p, m in means if m.db is not None}
-
-
-def _baseline(
-    codec: Codec, layout: Layout, held_out: Csi, validation: Curve, recipe: CsiRecipe
-) -> Curve:
-    """The validation figures of what would serve this data without the model. It prints both."""
-    coding = Coding(precoders=Precoders(1) if recipe.eigenvectors else None)
-    plans = plans_by_budget(codec, layout, coding=coding)[::-3]
-    comparisons = Comparison.measure(plans, held_out, recipe.out)
-    stderr.print(str(comparisons[0]))
-    budgets = [_own_bits(plan) for plan in plans]
-    return {
-        bits: round(validation[bits] - comparison.lag_db, 3)
-        for bits, comparison in zip(budgets, comparisons, strict=True)
     }

@@ -13,13 +13,13 @@ from mimolink.csi.metrics import Ratios
 from mimolink.csi.precoders import as_channels, orthonormal_layers
 from mimolink.csi.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.transforms import unit_norm
-from mimolink.errors import InvalidInputError
 
 
 class EigenvectorCodec(PrecoderCodec):
     """The layers share the bits evenly.
 
-    A codec that takes no CSI so small sends the channel itself, and the BS finds its eigenvectors.
+    A codec that takes no CSI so small, or prefers the channel, sends that, and the BS finds its
+    eigenvectors.
     """
 
     def __init__(self, inner: Codec, quantity: Precoders) -> None:
@@ -63,6 +63,9 @@ class EigenvectorCodec(PrecoderCodec):
             precoders = np.moveaxis(layers.conj(), 1, -1)
         return self.quantity.delivered(orthonormal_layers(precoders), layout)
 
+    def own_bits(self, header: Header) -> int:
+        return self.inner.own_bits(self._inner(header))
+
     def expected(self, header: Header) -> Expected | None:
         return self.inner.expected(self._inner(header))
 
@@ -81,11 +84,9 @@ class EigenvectorCodec(PrecoderCodec):
         return Layout(shape, Domain.FREQUENCY, layout.panel)
 
     def _sends_channel(self, layout: Layout) -> bool:
-        try:
-            self.inner.budget(self._layer_layout(layout), None)
-        except InvalidInputError:
-            return True
-        return False
+        inner = self.inner
+        prefers = inner.prefers_channel and inner.fits(layout)
+        return prefers or not inner.fits(self._layer_layout(layout))
 
     def _inner(self, header: Header) -> Header:
         layout = header.layout

@@ -86,6 +86,7 @@ class Codec(ABC):
     summary: str = ""
     quantity: Quantity = Channel()  # what `unpack` gives
     variable_length = False  # whether it can meet a target NMSE
+    prefers_channel = False  # to its eigenvectors, when precoders are asked for
     mode_plans: Sequence[Plan] = ()  # if it chooses among other codecs
     find_decoder: "Callable[[Header], Codec] | None" = None  # for a default codec's codewords
 
@@ -121,6 +122,13 @@ class Codec(ABC):
         """Whether it was made for what is asked, which is channels or precoders."""
         return isinstance(self.quantity, Precoders) == bool(coding.precoders)
 
+    def fits(self, layout: Layout) -> bool:
+        try:
+            self.budget(layout, None)
+        except InvalidInputError:
+            return False
+        return True
+
     def budgets(self, layout: Layout) -> Sequence[int]:
         """The budgets at which it is worth measuring."""
         return USUAL_BUDGETS
@@ -128,6 +136,10 @@ class Codec(ABC):
     def values_sent(self, layout: Layout) -> int | None:
         """For an autoencoder, the real values in a full codeword: η's numerator."""
         return None
+
+    def own_bits(self, header: Header) -> int:
+        """The bits that a manifest's figures are listed by: a network's, for one channel."""
+        return header.bits
 
     def expected(self, header: Header) -> Expected | None:
         """None for a codec that needs no training."""

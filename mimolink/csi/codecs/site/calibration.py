@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.site.archive import from_npz, to_npz
+from mimolink.csi.codecs.archive import from_npz, to_npz
 from mimolink.csi.filling import interpolate_antennas
 from mimolink.csi.grid import Grid, Mask
 from mimolink.csi.layout import Csi, Domain, Layout, Panel

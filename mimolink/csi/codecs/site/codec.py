@@ -56,6 +56,9 @@ class CalibratedCodec(Codec):
     def values_sent(self, layout: Layout) -> int | None:
         return self.inner.values_sent(layout)
 
+    def own_bits(self, header: Header) -> int:
+        return self.inner.own_bits(self.inner_header(header))
+
     def expected(self, header: Header) -> Expected | None:
         return self.inner.expected(self.inner_header(header))
 
@@ -119,6 +122,9 @@ class SiteCodec(CalibratedCodec):
         if basis := self.basis:
             grid = self.calibration.grid
             basis.decode(basis.encode(basis.shape[None], grid, 64), grid)
+
+    def own_bits(self, header: Header) -> int:
+        return header.bits
 
     def expected(self, header: Header) -> Expected:
         return Expected.at(header.bits, *self._curves)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, evenly_spaced
 from mimolink.csi.codecs.site.autofocus import calibrate, spread_of
 from mimolink.csi.codecs.site.basis import Basis
 from mimolink.csi.codecs.site.basis_fitting import fit_basis, suits_basis
@@ -19,6 +19,7 @@ from mimolink.csi.transforms import norms
 from mimolink.errors import InvalidInputError
 
 LEAST_REPORTS, MOST_REPORTS, MOST_BYTES = 10, 600, 2**26
+LEAST_SHARE = 30  # this part of the most is read, however large they are
 STRETCHES, HELD_OUT_SHARE = 3, 6  # a sixth of each third
 JUDGED_BITS = (128, 512)
 JUDGED_SAMPLES, JUDGED_VALUES = 64, 2**17
@@ -31,11 +32,11 @@ class SiteFit(NamedTuple):
     held_out: Csi  # which it has not seen
 
 
-def some_reports(source: CsiSource, among: Integers | None = None) -> Csi:
+def some_reports(source: CsiSource, among: Integers | None = None, most: int = MOST_REPORTS) -> Csi:
     """As many as a fit can use, from all over the source or those of its samples, in order."""
     among = np.arange(len(source)) if among is None else among
-    room = min(max(MOST_BYTES // source.layout.sample_bytes, 2 * LEAST_REPORTS), MOST_REPORTS)
-    starts = among[np.linspace(0, len(among) - 1, min(room, len(among)), dtype=int)]
+    room = min(max(MOST_BYTES // source.layout.sample_bytes, most // LEAST_SHARE), most)
+    starts = among[evenly_spaced(len(among), room)]
     return np.concatenate([source.read(start, start + 1) for start in starts.tolist()])
 
 
@@ -52,7 +53,7 @@ def fit_site(name: str, reports: Csi, layout: Layout) -> SiteFit:
             f"calibration needs at least {LEAST_REPORTS} reports that are not zero, and does best "
             f"with a few hundred. There are {len(reports)}."
         )
-    aside = _held_out(len(reports))
+    aside = held_out_mask(len(reports))
     known, judged = reports[~aside], spread_of(reports[aside], JUDGED_SAMPLES, JUDGED_VALUES)
 
     def error_db(parts: Parts) -> float:
@@ -72,7 +73,7 @@ def fit_site(name: str, reports: Csi, layout: Layout) -> SiteFit:
     return SiteFit(SiteCodec.of(name, *min(errors, key=errors.__getitem__)), reports[aside])
 
 
-def _held_out(count: int) -> Mask:
+def held_out_mask(count: int) -> Mask:
     """Stretches, since neighbours are alike. Each lies inside a part, so the newest are known."""
     places = (np.arange(count) + 0.5) * STRETCHES / count % 1
     return abs(places - 0.5) <= max(0.5 / HELD_OUT_SHARE, 0.5 * STRETCHES / count)
