@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mimolink.csi.ideal import eigenvectors, sgcs
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.nmse import nmse_db
+    from mimolink.link.importing import import_model
     from mimolink.report.contents import write_report
     from mimolink.rpc.transport import Tls
 
@@ -31,6 +32,7 @@ __all__ = [
     "eigenvectors",
     "generate",
     "image_model",
+    "import_model",
     "nmse_db",
     "sgcs",
     "write_report",
@@ -48,6 +50,7 @@ _HOMES = {
     "eigenvectors": "csi.ideal",
     "generate": "channels.generate",
     "image_model": "client.local",
+    "import_model": "link.importing",
     "nmse_db": "csi.nmse",
     "sgcs": "csi.ideal",
     "write_report": "report.contents",

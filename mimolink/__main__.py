@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from mimolink.cli import calibrate, csi, demo, generate, images, report, services
+from mimolink.cli import calibrate, csi, demo, generate, images, import_model, report, services
 from mimolink.core.exits import reporting_errors
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     csi.encode,
     csi.decode,
     calibrate.calibrate,
+    import_model.import_model,
     images.send_image,
     images.encode_image,
     images.decode_image,

@@ -74,3 +74,12 @@ def test_a_short_soak():
     results = json.loads(done.stdout)
     assert (results["requests"], results["wrong"], results["failed"]) == (8000, 0, 0)
     assert results["faults"] >= 1 and results["tracked"] == 320
+
+
+def test_own_network(tmp_path):
+    command = [sys.executable, EXAMPLES / "own_network.py", tmp_path, "200"]
+    output = subprocess.check_output(command, text=True, timeout=300)
+    assert re.search(r"network_axes +part,angle,delay\n(.*\n)*offset +0.5\n", output)
+    quantised, floats = map(float, re.search(r"\n2060 +(\S+) +(\S+)", output).groups())
+    assert quantised == pytest.approx(floats, abs=0.05) and floats < -4
+    assert re.search(r"codec +csinet\n(.*\n)*bits_per_sample +512\n", output)

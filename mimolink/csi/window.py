@@ -40,19 +40,25 @@ def offset_bits(layout: Layout, taps: int) -> int:
     return width_for(length * STEPS) if length > taps else 0
 
 
-def cut_windows(csi: Csi, layout: Layout, taps: int) -> tuple[Integers, Csi]:
+def cut_windows(csi: Csi, layout: Layout, taps: int, movable: bool = True) -> tuple[Integers, Csi]:
     """Each sample's timing offset, and its ([UE antennas,] angles, taps) from there on."""
     if not layout.in_frequency:
         return np.zeros(len(csi), np.int64), csi
     response = unit_norm(csi).reshape(len(csi), -1, *layout.shape[-2:])
     if not layout.grid:
-        offsets = _best_offsets(response, taps)
+        offsets = _best_offsets(response, taps) if movable else np.zeros(len(csi), np.int64)
         with np.errstate(all="ignore"):  # sums of values near float32's largest overflow
             return offsets, np.nan_to_num(to_angle_delay(_advanced(csi, offsets), taps))
-    offsets, windows = _band(layout.grid, taps).fit(response * layout.grid.live(layout.antennas))
+    live = response * layout.grid.live(layout.antennas)
+    offsets, windows = _band(layout.grid, taps).fit(live, movable)
     windows = windows.reshape(-1, taps, layout.antennas)
     windows = interpolate_antennas(windows, layout.grid.dead_antennas, layout.panel)
     return offsets, scaled(to_angles(windows.mT).reshape(*csi.shape[:-2], -1, taps), norms(csi))
+
+
+def first_taps(csi: Csi, layout: Layout, taps: int) -> Csi:
+    """A frequency response's window at a timing offset of zero."""
+    return cut_windows(csi, layout, taps, movable=False)[1]
 
 
 def spread_windows(offsets: Integers, windows: Csi, layout: Layout) -> Csi:
@@ -95,15 +101,17 @@ class _Band:
     shares: Reals
     profiles: Complexes  # (taps, modes)
 
-    def fit(self, response: Csi) -> tuple[Integers, Csi]:
+    def fit(self, response: Csi, movable: bool) -> tuple[Integers, Csi]:
         length, taps = self.dft.shape
         band = np.zeros((*response.shape[:2], length, response.shape[3]), np.complex64)
         band[:, :, self.places] = response[:, :, self.rows]
+        offsets, ridges = np.zeros(len(band), np.int64), np.full(len(band), RIDGE)
         if len(self.places) == length:
-            offsets = _best_offsets(band, taps)
+            offsets = _best_offsets(band, taps) if movable else offsets
             return offsets, self.dft.T.conj() @ _advanced(band, offsets)
         filled = self._filled(band)
-        offsets, ridges = self._exact_offsets(band, _best_offsets(filled, taps))
+        if movable:
+            offsets, ridges = self._exact_offsets(band, _best_offsets(filled, taps))
         guess = self.dft.T.conj() @ _advanced(filled, offsets)
         missed = _advanced(band, offsets) - self.dft @ guess
         return offsets, guess + self._regress(missed, ridges[:, None, None, None])

@@ -1,6 +1,7 @@
 """What each kind of model folder is loaded as."""
 
 from mimolink.csi.codecs.eigennet.codec import EigenNetCodec
+from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.site.calibration import Calibration
 from mimolink.csi.codecs.site.codec import CalibratedCodec, SiteCodec
@@ -12,6 +13,7 @@ from mimolink.image.photo.codec import PhotoCodec
 from mimolink.runtime.folder import Files
 from mimolink.runtime.manifests import Manifest
 from mimolink.runtime.manifests.image import ImageManifest, PhotoManifest
+from mimolink.runtime.manifests.imported import ImportedManifest
 from mimolink.runtime.manifests.precoder import PrecoderManifest
 from mimolink.runtime.manifests.site import CALIBRATION, CalibratedManifest, SiteManifest
 from mimolink.runtime.manifests.transnet import CsiManifest
@@ -32,6 +34,10 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
             return codec.for_quantity(Precoders()) if manifest.eigenvectors else codec
         case SiteManifest():
             return SiteCodec(
+                manifest.name, manifest.spec, files, manifest.validation, manifest.baseline
+            )
+        case ImportedManifest():
+            return ImportedCodec(
                 manifest.name, manifest.spec, files, manifest.validation, manifest.baseline
             )
         case PrecoderManifest():

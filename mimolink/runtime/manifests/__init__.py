@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from mimolink.runtime.manifests.image import ImageManifest, PhotoManifest
+from mimolink.runtime.manifests.imported import ImportedManifest
 from mimolink.runtime.manifests.precoder import PrecoderManifest
 from mimolink.runtime.manifests.site import CalibratedManifest, SiteManifest
 from mimolink.runtime.manifests.transnet import CsiManifest
@@ -13,6 +14,7 @@ Manifest = (
     CsiManifest
     | CalibratedManifest
     | SiteManifest
+    | ImportedManifest
     | PrecoderManifest
     | ImageManifest
     | PhotoManifest

@@ -1,0 +1,80 @@
+"""The command that makes a codec of a user's own autoencoder."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mimolink.cli import options
+from mimolink.cli.results import show, show_table
+
+SCALINGS = {
+    "peak": "each sample's peak magnitude is {:.4g}",
+    "norm": "each sample's norm is {:.4g}",
+    "none": "the data's own, times {:.4g}, and not sent",
+}
+
+
+def import_model(
+    encoder: Annotated[Path, Argument(help="An ONNX file, from CSI to latent values.")],
+    decoder: Annotated[Path, Argument(help="An ONNX file, from those values to CSI.")],
+    file: options.CsiFile,
+    out: options.ModelOut,
+    name: Annotated[str | None, Option(help="The codec's name, if not the folder's.")] = None,
+    default: options.Default = False,
+    variable: options.Variable = None,
+    domain: options.Domain = None,
+    axes: options.Axes = None,
+    panel: options.Panel = None,
+    subcarriers: options.Subcarriers = None,
+    shape: options.Shape = None,
+    dtype: options.Dtype = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a codec of your own autoencoder, given FILE of CSI like its training data."""
+    from mimolink.core.progress import stderr
+    from mimolink.csi.io.options import ReadOptions
+    from mimolink.csi.io.source import CsiSource
+    from mimolink.link import importing
+    from mimolink.link.baseline import Comparison
+
+    reading = ReadOptions(
+        domain=domain, axes=axes, panel=panel, subcarriers=subcarriers, shape=shape, dtype=dtype
+    )
+    source = CsiSource.open(file, variable, **reading)
+    manifest = importing.import_model(encoder, decoder, source, out, name=name, default=default)
+    spec, convention = manifest.spec, manifest.spec.convention
+    angles = ("centred" if convention.centred else "from broadside") + (
+        ", mirrored" * convention.mirrored
+    )
+    takes_batches = spec.encoder_input[0] == spec.decoder_input[0] == -1
+    results = source.summary | {
+        "codec": manifest.name,
+        "id": manifest.id,
+        "takes": convention.takes,
+        "network_axes": ",".join(convention.axes),
+        "angles": None if convention.in_frequency else angles,
+        "scale": SCALINGS[convention.scaling].format(convention.gain),
+        "offset": convention.offset,
+        "values": spec.values,
+        "runs": "in batches" if takes_batches else "one sample at a time",
+        "changes": ", ".join(manifest.network["changes"]) or None,
+        "held_out_samples": manifest.held_out_samples,
+        "seconds": manifest.training.seconds,
+    }
+    table = [
+        {
+            "bits": bits,
+            "nmse_db": nmse_db,
+            "float_nmse_db": manifest.float_nmse_db,
+            "default_db": manifest.baseline.get(bits),
+        }
+        for bits, nmse_db in manifest.validation.items()
+    ]
+    show(results | {"held_out": table} if as_json else results, as_json)
+    if not as_json:
+        print()
+        show_table(table)
+    if default:
+        full = max(manifest.validation)
+        stderr.print(str(Comparison(full, manifest.validation[full], manifest.baseline[full])))

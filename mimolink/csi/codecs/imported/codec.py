@@ -1,0 +1,110 @@
+"""A user's own autoencoder as a codec: each channel's scale, and then its latent values."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from mimolink.core import limits
+from mimolink.csi.codecs.bitstream import BitFields, Packed
+from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.imported.convention import (
+    from_channels,
+    from_rows,
+    takes,
+    to_channels,
+    to_rows,
+)
+from mimolink.csi.codecs.imported.latent import Latent, LatentCoder
+from mimolink.csi.codecs.imported.network import Network
+from mimolink.csi.codecs.interface import Codec, Expected
+from mimolink.csi.codecs.scale import SCALE_BITS
+from mimolink.csi.layout import Csi, Layout
+from mimolink.errors import InvalidInputError
+from mimolink.runtime.folder import Files, content_id
+from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
+from mimolink.runtime.manifests.imported import ImportedSpec
+
+CACHED = 16
+BUDGETS = 8
+SECONDS_PER_VALUE = 5e-7  # as CsiNet takes
+
+
+class ImportedCodec(Codec):
+    prefers_channel = True  # which is what it was trained on
+
+    def __init__(
+        self, name: str, spec: ImportedSpec, files: Files, validation: Curve, baseline: Curve
+    ) -> None:
+        """validation, baseline: as the manifest has them."""
+        self.name, self.id, self.spec = name, content_id(spec, files), spec
+        self._convention, self._curves = spec.convention, (validation, baseline)
+        self._encoder = Network(f"{name}'s encoder", files[ENCODER], spec.encoder_input)
+        self._decoder = Network(f"{name}'s decoder", files[DECODER], spec.decoder_input)
+        self._latent = Latent.load(files)
+        self._scale_bits = SCALE_BITS * (spec.convention.scaling != "none")
+        self._format = lru_cache(CACHED)(self._make_format)
+        self._check_sizes()
+
+    def budget(self, layout: Layout, most_bits: int | None) -> int:
+        if not takes(self._convention, layout):
+            raise InvalidInputError(
+                f"{self.name} takes {self._convention.takes}, not a sample of {layout}. "
+                "Use the paths codec, or import a network of this shape."
+            )
+        channels, bits = self._channels(layout), min(most_bits or limits.BITS, limits.BITS)
+        least = (self._scale_bits + 1) * channels
+        if most_bits is not None and most_bits < least:
+            raise InvalidInputError(f"{self.name} needs at least {least} bits, not {most_bits}.")
+        return min(bits // channels, self._scale_bits + self._latent.full_bits) * channels
+
+    def pack(self, csi: Csi, header: Header) -> Packed:
+        fields, coder = self._format(header)
+        rows, scales = to_rows(to_channels(csi, header.layout, self._convention), self._convention)
+        codes = np.column_stack([scales, coder.quantise(self._encoder(rows))])
+        return fields.pack(codes.reshape(len(csi), -1))
+
+    def unpack(self, packed: Packed, header: Header) -> Csi:
+        fields, coder = self._format(header)
+        codes = fields.unpack(packed).reshape(-1, 1 + self.spec.values)
+        rows = self._decoder(coder.restore(codes[:, 1:]))
+        channels = from_rows(rows, codes[:, 0], self._convention)
+        return from_channels(channels, header.layout, self._convention)
+
+    def budgets(self, layout: Layout) -> Sequence[int]:
+        """Eighths of the full budget: one to eight bits a value, unless the network quantises."""
+        shares = (-(-self._latent.full_bits * (part + 1) // BUDGETS) for part in range(BUDGETS))
+        return [(self._scale_bits + share) * self._channels(layout) for share in shares]
+
+    def values_sent(self, layout: Layout) -> int:
+        return (self.spec.values + bool(self._scale_bits)) * self._channels(layout)
+
+    def own_bits(self, header: Header) -> int:
+        return header.bits // self._channels(header.layout)
+
+    def expected(self, header: Header) -> Expected:
+        return Expected.at(self.own_bits(header), *self._curves)
+
+    def encoding_seconds(self, header: Header) -> float:
+        return SECONDS_PER_VALUE * header.layout.size
+
+    def is_small(self, header: Header, samples: int) -> bool:
+        return 2 * samples <= self.chunk(header)
+
+    def _channels(self, layout: Layout) -> int:
+        """How many times a sample goes through the network."""
+        return 1 if "ue" in self._convention.axes else layout.ue_antennas
+
+    def _make_format(self, header: Header) -> tuple[BitFields, LatentCoder]:
+        coder = LatentCoder(self._latent, self.own_bits(header) - self._scale_bits)
+        return BitFields([self._scale_bits, *coder.depths] * self._channels(header.layout)), coder
+
+    def _check_sizes(self) -> None:
+        """The quantiser's compiled loops check no bounds. This also warms them."""
+        rows = np.zeros((1, math.prod(self._convention.shape)), np.float32)
+        values, coder = self._encoder(rows), LatentCoder(self._latent, 1)
+        if {values.shape[1], len(coder.depths)} != {self.spec.values} or (
+            self._decoder(coder.restore(coder.quantise(values))).shape != rows.shape
+        ):
+            raise ValueError("its files do not fit its manifest")

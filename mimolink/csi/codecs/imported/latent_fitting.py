@@ -1,0 +1,73 @@
+"""Fits the quantiser of an imported network, whose decoder can be run but not differentiated."""
+
+import numpy as np
+
+from mimolink.core.arrays import Floats, evenly_spaced
+from mimolink.csi.codecs.bitstream import width_for
+from mimolink.csi.codecs.imported.latent import Latent
+from mimolink.csi.codecs.imported.network import Network
+from mimolink.csi.codecs.transnet.fitting import (
+    Reals,
+    allocate_bits,
+    decorrelating_basis,
+    fit_companders,
+)
+from mimolink.csi.codecs.transnet.quantiser import Quantiser
+from mimolink.runtime.manifests.transnet import BITS_PER_VALUE
+
+MOST_LEVELS, LEVEL_TOLERANCE, VALUES_PER_LEVEL = 256, 1e-5, 8
+DECODER_RUNS, LEAST_PROBES, PROBE_BATCH = 4096, 2, 64
+STEP = 0.25  # of a value's deviation, for a finite difference
+STRETCHES = 16
+
+
+def fit_latent(latents: Floats, norms: Reals, decoder: Network) -> Latent:
+    """latents: (samples, values). norms: of each sample, at the scale that the network takes."""
+    count, values = latents.shape
+    levels, basis = _levels(latents), None
+    costs = _costs(latents, norms, decoder, levels)
+    if levels is None:
+        # A basis flatters the samples that it was found on, so the scales are fitted on others.
+        is_first = np.arange(count) * STRETCHES // count % 2 == 0
+        forward = decorrelating_basis(latents[is_first], costs)
+        back = np.linalg.inv(forward)
+        basis, weights = np.array([forward, back], np.float32), (back @ costs * back).sum(1)
+        centres, scales, errors = fit_companders(latents[~is_first] @ basis[0])
+    else:
+        centres, scales, errors = fit_companders(latents)
+        weights = costs.diagonal()
+        errors = np.pad(errors[:, : width_for(len(levels))], ((0, 0), (0, 1)))
+    allocation, _ = allocate_bits(errors, weights, BITS_PER_VALUE * values)
+    no_beams = np.zeros(0, np.uint16)
+    return Latent(Quantiser(centres, scales, no_beams, allocation[None]), basis, levels)
+
+
+def _levels(latents: Floats) -> Floats | None:
+    """The few values that a quantising network gives, such as the signs. None for any other."""
+    ordered = np.sort(latents, axis=None)
+    tolerance = LEVEL_TOLERANCE * np.ptp(ordered)  # a straight-through estimator leaves rounding
+    edges = np.flatnonzero(np.diff(ordered) > tolerance) + 1
+    if len(edges) >= min(MOST_LEVELS, ordered.size // VALUES_PER_LEVEL):
+        return None
+    groups = np.split(ordered, edges)
+    if any(np.ptp(group) > tolerance for group in groups):
+        return None
+    return np.array([np.median(group) for group in groups])
+
+
+def _costs(latents: Floats, norms: Reals, decoder: Network, levels: Floats | None) -> Reals:
+    """The mean of JᵀJ over a sample's energy, for the decoder's Jacobian by finite differences."""
+    count, values = latents.shape
+    probes = evenly_spaced(count, max(DECODER_RUNS // values, LEAST_PROBES))
+    deviations, costs = latents.std(0), np.zeros((values, values))
+    for sample in probes:
+        latent = latents[sample]
+        if levels is None:
+            steps = STEP * np.maximum(deviations, 1e-3 * deviations.max())
+        else:  # to the level below, or above the lowest
+            steps = levels[abs(abs(latent[:, None] - levels).argmin(1) - 1)] - latent
+        moved = np.array_split(latent + np.diag(steps), -(-values // PROBE_BATCH))
+        changes = np.concatenate([decoder(part) for part in moved]) - decoder(latent[None])
+        slopes = np.nan_to_num(changes) / (steps[:, None] * norms[sample : sample + 1])
+        costs += slopes @ slopes.T / len(probes)
+    return costs
