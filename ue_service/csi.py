@@ -33,6 +33,7 @@ from mimolink.v1 import bs_pb2, csi_pb2, ue_pb2
 from ue_service.base_station import BaseStation
 from ue_service.settings import UeSettings
 
+STREAMED_BYTES = 2**19  # of CSI, up to which a quick codec reaches the BS on a lasting stream
 MERGED_PATIENCE_SECONDS = 0.15  # for paths, while other clients' finished samples wait too
 
 
@@ -121,7 +122,8 @@ class CsiCalls:
         put_codewords(request.codewords, plan.header, packed)
         if self._monitor.is_due(Codewords(plan.header, packed).codec):
             put_tensor(request.true_csi, csi)
-        response = await self._base_station.decode_csi(message, plan.is_small(len(csi)))
+        small = csi.nbytes <= STREAMED_BYTES and plan.is_small(1)
+        response = await self._base_station.decode_csi(message, small)
         recovered = get_tensor(response.csi, np.complex64, "the BS's reply")
         if errors is None:
             errors = await self._score(plan, csi, recovered)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ class Mean:
     count: int = 0
 
     def add(self, scores: Ratios) -> "Mean":
-        scored = [score for score in scores.tolist() if not math.isnan(score)]
+        scored = list(filterfalse(math.isnan, scores.tolist()))
         self.total += sum(scored)
         self.count += len(scored)
         return self

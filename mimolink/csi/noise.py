@@ -50,10 +50,11 @@ def noise_shares(csi: Csi, layout: Layout, snr_db: float | None = None) -> Share
 def _periodogram(spectra: Csi) -> NDArray[np.float32]:
     """(samples, bins) of power in angle and delay, under a Hann window against leakage."""
     gain = 1.0
-    for axis in (2, 3):
-        if spectra.shape[axis] >= 8:
-            spectra = 2 * spectra - np.roll(spectra, 1, axis) - np.roll(spectra, -1, axis)
-            gain *= 6
+    for _ in range(2):  # each of the last two axes in turn
+        if spectra.shape[2] >= 8:
+            wrapped = np.concatenate([spectra[:, :, -1:], spectra, spectra[:, :, :1]], 2)
+            spectra, gain = 2 * spectra - wrapped[:, :, :-2] - wrapped[:, :, 2:], 6 * gain
+        spectra = spectra.mT
     return (spectra.real**2 + spectra.imag**2).reshape(len(spectra), -1) / gain
 
 

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from mimolink.csi.layout import BENCHMARK_SUBCARRIERS, Csi, Layout
 
+LARGEST = float(np.finfo(np.float32).max)
+
 
 def to_antennas(csi: Csi) -> Csi:
     """(..., centred angles, taps) to (..., antennas, taps)."""
@@ -60,22 +62,29 @@ def live_entries(csi: Csi, layout: Layout) -> Csi:
 
 def norms(csi: Csi) -> NDArray[np.float64]:
     """Each sample's norm, summed in float64, whose range holds the square of any float32."""
-    parts = np.ascontiguousarray(csi).reshape(len(csi), -1).view(np.float32)
+    parts = _parts(csi)
     return np.sqrt(np.einsum("ij,ij->i", parts, parts, dtype=np.float64))
 
 
 def scaled(csi: Csi, factors: NDArray[np.float64]) -> Csi:
     """Each sample times its factor, which may itself lie outside float32's range."""
-    parts = np.ascontiguousarray(csi).reshape(len(csi), -1).view(np.float32)
-    largest = float(np.finfo(np.float32).max)
-    product = np.clip(parts * factors[:, None], -largest, largest)
+    product = (_parts(csi) * factors[:, None]).clip(-LARGEST, LARGEST)
     return product.astype(np.float32).view(np.complex64).reshape(csi.shape)
 
 
+def normalised(csi: Csi) -> tuple[Csi, NDArray[np.float64]]:
+    """Each sample at a scale where float32 can square it, and the norm that it had."""
+    norm, parts = norms(csi), _parts(csi)
+    unit = np.multiply(parts, 1 / np.where(norm, norm, 1)[:, None], out=np.empty_like(parts))
+    return unit.view(np.complex64).reshape(csi.shape), norm
+
+
 def unit_norm(csi: Csi) -> Csi:
-    """Each sample at a scale where float32 can square it."""
-    norm = norms(csi)
-    return scaled(csi, 1 / np.where(norm, norm, 1))
+    return normalised(csi)[0]
+
+
+def _parts(csi: Csi) -> NDArray[np.float32]:
+    return np.ascontiguousarray(csi).reshape(len(csi), -1).view(np.float32)
 
 
 def unit_response(csi: Csi, layout: Layout) -> Csi:

@@ -1,5 +1,6 @@
 """What the BS does with codewords: decode them, and score those that come with their true CSI."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from mimolink.csi.metrics import Ratios
 # One damaged scale would otherwise swamp a running sum, and hide all that comes after it.
 WORST_ERROR = 1e3
 SUSPECT = 4  # times its validated error: only then is a sample examined for noise
+CACHED = 16
 
 
 class Scored(NamedTuple):
@@ -29,8 +31,7 @@ def decode(plan: Plan, packed: Packed) -> Csi:
 def decode_scored(plan: Plan, packed: Packed, true: Csi) -> Scored:
     """The true CSI never reaches the decoder."""
     codec, header = plan
-    expected = [mode.codec.expected(mode.header) for mode in plan.modes]
-    by_mode = np.array([10 ** (each.own_db / 10) if each else np.nan for each in expected])
+    by_mode = _validated_errors(plan)
 
     def work(packed: Packed, true: Csi) -> Scored:
         recovered, validated = codec.unpack(packed, header), by_mode[header.modes_of(packed)]
@@ -39,3 +40,10 @@ def decode_scored(plan: Plan, packed: Packed, true: Csi) -> Scored:
         return Scored(recovered, errors, validated + noise)
 
     return Scored(*in_chunks(codec.decoding_pool, codec.chunk(header), work, packed, true))
+
+
+@lru_cache(CACHED)
+def _validated_errors(plan: Plan) -> Ratios:
+    """Of each mode."""
+    expected = (mode.codec.expected(mode.header) for mode in plan.modes)
+    return np.array([10 ** (each.own_db / 10) if each else np.nan for each in expected])

@@ -94,7 +94,7 @@ def put_coding(report: csi_pb2.CsiReport, coding: Coding) -> None:
 
 def get_coding(report: csi_pb2.CsiReport) -> Coding:
     rank = "auto" if report.auto_rank else report.rank or None
-    return Coding(
+    return _coding(
         report.codec[: 2 * LONGEST_NAME] or None,
         optional(report, "bits"),
         optional(report, "target_nmse_db"),
@@ -215,7 +215,7 @@ def _layout_fields(layout: Layout) -> dict[str, Any]:
 
 
 # Requests repeat their headers, and a header keeps what it has worked out.
-_header = lru_cache(CACHED)(Header)
+_header, _coding = lru_cache(CACHED)(Header), lru_cache(CACHED)(Coding)
 
 
 @lru_cache(CACHED)

@@ -244,7 +244,7 @@ def test_calls_avoid_a_frozen_replica(indoor):
         serve("bs") as sound,
         serve("ue", f"--bs={frozen.address},{sound.address}") as ue,
         single_samples(ue.address, indoor[0]) as small,
-        single_samples(ue.address, indoor[:40]) as large,
+        single_samples(ue.address, indoor[:80]) as large,
     ):
         eventually(lambda: frozen.metric("mimolink_requests_total", status="OK") > 20)
         frozen.process.send_signal(signal.SIGSTOP)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
+from operator import mul
 from typing import Self
 
 import numpy as np
@@ -99,11 +101,16 @@ class Header:
         return BitFields([self.prefix_bits])
 
     @cached_property
+    def mode_lengths(self) -> tuple[int, ...]:
+        """The most bits that a codeword of each mode takes."""
+        return tuple(width_for(len(self.modes)) + mode.bits for mode in self.modes)
+
+    @cached_property
     def length_by_prefix(self) -> Integers:
         values = np.arange(2**self.prefix_bits)
         if self.length_bits:
             return values.clip(self.length_bits, self.bits)
-        return self.prefix_bits + np.take([mode.bits for mode in self.modes], values, mode="clip")
+        return np.take(self.mode_lengths, values, mode="clip")
 
     def modes_of(self, packed: Packed) -> Integers:
         """Each codeword's index into `modes`."""
@@ -147,13 +154,13 @@ class Codewords:
         """The samples in each of the header's modes."""
         modes = self.header.modes
         if len(modes) == 1:
-            return [len(self)]
+            return [len(self.packed)]
         return np.bincount(self.header.modes_of(self.packed), minlength=len(modes)).tolist()
 
     @property
     def used(self) -> list[Header]:
         """The modes that any sample is in."""
-        return [mode for mode, n in zip(self.header.modes, self.mode_counts, strict=True) if n]
+        return list(compress(self.header.modes, self.mode_counts))
 
     @property
     def codec(self) -> str:
@@ -176,11 +183,9 @@ class Codewords:
 
     @property
     def bits_by_mode(self) -> list[int]:
-        header = self.header
-        if header.length_bits:
+        if self.header.length_bits:
             return [int(self.lengths.sum())]
-        sizes = (header.prefix_bits + mode.bits for mode in header.modes)
-        return [size * count for size, count in zip(sizes, self.mode_counts, strict=True)]
+        return list(map(mul, self.header.mode_lengths, self.mode_counts))
 
     @property
     def total_bits(self) -> int:

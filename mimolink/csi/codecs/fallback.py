@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.bitstream import Packed, pack_bits, unpack_bits, width_for
+from mimolink.csi.codecs.bitstream import Bits, Packed, pack_bits, unpack_bits, width_for
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.drift import error_limit_db, noise_in_errors
@@ -46,6 +46,7 @@ class FallbackCodec(Codec):
         self._header = Header.of_modes([mode.header for mode in modes])
         self.name, self.id = self._header.codec, self._header.model_id
         self.quantity, self._first = self._header.quantity, modes[0]
+        self._prefixes = self._header.prefix.to_bits(np.arange(len(modes))[:, None])
         expected = [codec.expected(header) or Expected(0) for codec, header in modes[:-1]]
         limits_db = [error_limit_db(e) if max_error_db is None else max_error_db for e in expected]
         self._limits = 10 ** (np.array(limits_db) / 10)
@@ -66,7 +67,7 @@ class FallbackCodec(Codec):
     def try_models(self, csi: Csi) -> Draft:
         """Each sample through the best model for it."""
         packed, errors, excess = self._try_model(0, csi)
-        limits = np.full(len(csi), self._limits[0])
+        limits = self._limits[:1].repeat(len(csi))
         for mode in range(1, len(self._limits)):
             tried = np.flatnonzero(excess > np.minimum(self._thresholds[mode], limits))
             if len(tried):
@@ -90,11 +91,17 @@ class FallbackCodec(Codec):
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
         bits, chosen = unpack_bits(packed, header.bits), header.modes_of(packed)
-        recovered = np.empty((len(packed), *self.quantity.shape(header.layout)), np.complex64)
-        for mode in set(chosen.tolist()):
+
+        def unpack_rows(mode: int, rows: Bits) -> Csi:
             codec, own = self.mode_plans[mode]
-            payloads = bits[chosen == mode, header.prefix_bits : header.prefix_bits + own.bits]
-            recovered[chosen == mode] = codec.unpack(pack_bits(payloads, own.bits), own)
+            payloads = rows[:, header.prefix_bits : header.prefix_bits + own.bits]
+            return codec.unpack(pack_bits(payloads, own.bits), own)
+
+        if len(used := set(chosen.tolist())) == 1:
+            return unpack_rows(used.pop(), bits)
+        recovered = np.empty((len(packed), *self.quantity.shape(header.layout)), np.complex64)
+        for mode in used:
+            recovered[chosen == mode] = unpack_rows(mode, bits[chosen == mode])
         return recovered
 
     def is_quick(self, header: Header, samples: int) -> bool:
@@ -126,10 +133,9 @@ class FallbackCodec(Codec):
         return self._with_mode(mode, packed), errors, errors - noise
 
     def _with_mode(self, mode: int, packed: Packed) -> Packed:
-        header = self._header
-        prefix = header.prefix.to_bits(np.full((len(packed), 1), mode))
+        prefix = self._prefixes[mode : mode + 1].repeat(len(packed), 0)
         payloads = unpack_bits(packed, self.mode_plans[mode].header.bits)
-        return pack_bits(np.concatenate([prefix, payloads], axis=1), header.bits)
+        return pack_bits(np.concatenate([prefix, payloads], axis=1), self._header.bits)
 
 
 def plan_fallback(

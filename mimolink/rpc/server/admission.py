@@ -6,13 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
 
-from mimolink.core import cancellation, limits
+from mimolink.core import cancellation, limits, parallel
 from mimolink.core.parallel import cores, give_way
 from mimolink.csi.codecs.interface import Plan
 from mimolink.errors import DeadlineExceededError, OverloadedError
@@ -20,12 +20,14 @@ from mimolink.errors import DeadlineExceededError, OverloadedError
 Result = TypeVar("Result")
 
 MOST_HELD_BYTES = 2 * limits.TENSOR_BYTES
-SMALL_BYTES = 2**16  # never refused: the limit on calls bounds these
+SMALL_BYTES = 2**16  # neither counted nor refused: the limit on calls bounds these
 LONGEST_WAIT_SECONDS = 1.4
 JOBS_PER_CORE = 4  # that take turns at once. The others start in order.
 LEARNING_SECONDS = 0.5  # of measured work, over which a pool's pace is averaged
 MOST_SLOWING = 4  # that one job can teach, since it may only have been stalled
 DECODING_SHARE = 0.1  # a guess at decoding's time over encoding's, for codecs that search
+
+_UNCOUNTED = nullcontext()
 
 
 class Work(NamedTuple):
@@ -34,6 +36,7 @@ class Work(NamedTuple):
     pool: str
     seconds: float  # on one core, roughly: each pool learns how far off these are
     chunks: int = 1
+    in_chunks: bool = False  # whether all of it is done through `in_chunks`
 
     @classmethod
     def encoding(cls, plan: Plan, samples: int) -> Self:
@@ -42,16 +45,17 @@ class Work(NamedTuple):
             codec.thread_pool,
             samples * codec.encoding_seconds(header),
             -(-samples // codec.chunk(header)),
+            in_chunks=True,
         )
 
     @classmethod
     def decoding(cls, plan: Plan, samples: int) -> Self:
-        _, seconds, chunks = cls.encoding(plan, samples)
-        return cls(plan.codec.decoding_pool, seconds * DECODING_SHARE, chunks)
+        _, seconds, chunks, in_chunks = cls.encoding(plan, samples)
+        return cls(plan.codec.decoding_pool, seconds * DECODING_SHARE, chunks, in_chunks)
 
     def in_sequence(self) -> Self:
         """For reports that each build on the last, and so cannot be shared among threads."""
-        return self._replace(chunks=1)
+        return self._replace(chunks=1, in_chunks=False)
 
 
 class _Pool:
@@ -85,10 +89,13 @@ class Queue:
         self._relayed_seconds = 0.0
         self._pools: dict[str, _Pool] = defaultdict(_Pool)
 
-    @contextmanager
-    def place(self, size: int, force: bool = False) -> Iterator[None]:
+    def place(self, size: int, force: bool = False) -> AbstractContextManager[None]:
         """Count bytes as held. force: they are in use already, and can only hold back others."""
-        if size > SMALL_BYTES and self._bytes + size > MOST_HELD_BYTES and not force:
+        return _UNCOUNTED if size <= SMALL_BYTES else self._holding(size, force)
+
+    @contextmanager
+    def _holding(self, size: int, force: bool) -> Iterator[None]:
+        if self._bytes + size > MOST_HELD_BYTES and not force:
             raise _overloaded()
         self._bytes += size
         try:
@@ -135,11 +142,16 @@ class Queue:
         if wait > patience:
             raise _overloaded()
 
+        # One chunk needs no thread to hand it out, unless it must first wait for its turn.
+        direct = work.in_chunks and work.chunks == 1 and len(pool.jobs) < JOBS_PER_CORE * cores()
+        clock = time.perf_counter if direct else time.thread_time
+
         def timed() -> tuple[Result, float]:
             cancellation.current.set(job)
-            started = time.thread_time()
+            cancellation.check()
+            started = clock()
             result = function(*arguments)
-            return result, job.seconds_in_pools + time.thread_time() - started
+            return result, job.seconds_in_pools + clock() - started
 
         def finish(done: asyncio.Future[tuple[Result, float]]) -> None:
             self._jobs -= 1
@@ -148,9 +160,8 @@ class Queue:
                 pool.learn(work, done.result()[1])
 
         self._jobs, pool.jobs[job] = self._jobs + 1, work
-        running = asyncio.get_running_loop().run_in_executor(
-            pool.threads, copy_context().run, timed
-        )
+        threads = parallel.pool(work.pool) if direct else pool.threads
+        running = asyncio.get_running_loop().run_in_executor(threads, copy_context().run, timed)
         running.add_done_callback(finish)
         try:
             return (await asyncio.shield(running))[0]  # it counts until its thread has stopped

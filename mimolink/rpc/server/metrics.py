@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -90,17 +91,15 @@ def count_codewords(plan: Plan, codewords: Codewords) -> None:
 
 
 def count_scores(plan: Plan, codewords: Codewords, scored: Scored) -> None:
-    modes = np.where(np.isnan(scored.errors), -1, plan.header.modes_of(codewords.packed))
-    for index in set(modes.tolist()) - {-1}:
-        codec, own = plan.modes[index].codec, modes == index
-        total, samples, validated = (
-            labelled(counter, codec.name) for counter in SCORES[type(codec.quantity)]
-        )
-        errors = scored.errors[own].tolist()
-        total.inc(sum(errors))
-        samples.inc(len(errors))
-        if (expected := sum(scored.validated[own].tolist())) > 0:  # not NaN
-            validated.inc(expected)
+    modes, scorable = plan.header.modes_of(codewords.packed), ~np.isnan(scored.errors)
+    for index, (codec, _) in compress(enumerate(plan.modes), codewords.mode_counts):
+        own = scorable & (modes == index)
+        if errors := scored.errors[own].tolist():
+            total, samples, validated = SCORES[type(codec.quantity)]
+            labelled(total, codec.name).inc(sum(errors))
+            labelled(samples, codec.name).inc(len(errors))
+            if (expected := sum(scored.validated[own].tolist())) > 0:  # not NaN
+                labelled(validated, codec.name).inc(expected)
 
 
 class WithMeans(Collector):

@@ -72,12 +72,16 @@ class PathCodec(Codec):
         elif header.snr_db != np.inf:
             noise = noise_shares(csi, header.layout, header.snr_db)
         bits, lengths, errors = Encoded.skipped(len(csi), room)
+        matrices = multipath_of(header.layout).matrices.of(csi)
         for prefix, mode in self.modes(header).items():
             cancellation.check()
             start = len(prefix)
-            trial = mode.encode(csi, Goal(room - start, targets, errors, lengths - start, noise))
+            goal = Goal(room - start, targets, errors, lengths - start, noise, matrices)
+            trial = mode.encode(csi, goal)
             error = trial.errors if noise is not None else np.maximum(trial.errors, targets)
             better = np.where(error == errors, start + trial.lengths < lengths, error < errors)
+            if not better.any():
+                continue
             bits[better, :start], bits[better, start:] = prefix, trial.bits[better]
             lengths[better], errors[better] = start + trial.lengths[better], error[better]
         if width := header.length_bits:

@@ -7,7 +7,7 @@ from mimolink.core import cancellation
 from mimolink.csi.codecs.paths.atoms import Matrix, Reals, Singles
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.transforms import angle_matrix, norms, scaled, subcarriers_of, tap_phases
+from mimolink.csi.transforms import angle_matrix, normalised, scaled, subcarriers_of, tap_phases
 
 PORTS_AT_A_TIME = 64
 
@@ -38,8 +38,7 @@ class Matrices:
         samples = csi.reshape(len(csi), layout.ue_antennas, *layout.shape[-2:])
         if layout.grid:
             samples = samples[:, :, self.rows] * self.live_ports[: layout.antennas]
-        norm = norms(samples)
-        samples = scaled(samples, 1 / np.where(norm, norm, 1))
+        samples, norm = normalised(samples)
         if not layout.in_frequency:
             samples = samples.mT @ self._angles.conj() * self._phases.conj()
         by_row = np.ascontiguousarray(samples.swapaxes(1, 2))

@@ -6,6 +6,7 @@ import numpy as np
 
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.arithmetic import Bits
+from mimolink.csi.codecs.paths.atoms import Matrix, Reals
 from mimolink.csi.layout import Csi
 from mimolink.csi.noise import Shares
 
@@ -18,6 +19,7 @@ class Goal(NamedTuple):
     rivals: Shares  # the best errors of other modes: a mode may skip what it cannot beat
     rival_lengths: Integers  # their bits, on the same count as the room
     noise: Shares | None  # None if the input is to be taken as exact
+    matrices: tuple[Matrix, Reals] | None = None  # `Matrices.of` the samples, if that is known
 
     @classmethod
     def unrivalled(cls, room: int, targets: Shares, noise: Shares | None) -> Self:

@@ -61,7 +61,8 @@ class Multipath:
         bits, lengths, errors = encoded = Encoded.skipped(len(csi), goal.room)
         entries, resolution = self.matrices.entries, self.resolution
         freedom = resolution.axes / 2 + len(self.geometry.live)  # of a path, in complex values
-        for index, (sample, norm) in enumerate(zip(*self.matrices.of(csi), strict=True)):
+        matrices = goal.matrices or self.matrices.of(csi)
+        for index, (sample, norm) in enumerate(zip(*matrices, strict=True)):
             noise, target, errors[index] = goal.noise_of(index), goal.targets[index], 0
             if norm:
                 job = Job(sample, norm, entries, noise, target, MOST_PATHS, bits[index])

@@ -93,7 +93,8 @@ class Transform:
         bits, lengths, errors = encoded = Encoded.skipped(len(csi), goal.room)
         if goal.room < HEAD_BITS + self.ports / 4:
             return encoded
-        for index, (sample, norm) in enumerate(zip(*self.matrices.of(csi), strict=True)):
+        matrices = goal.matrices or self.matrices.of(csi)
+        for index, (sample, norm) in enumerate(zip(*matrices, strict=True)):
             noise, target = goal.noise_of(index), goal.targets[index]
             rival, room = goal.rivals[index], goal.rival_room(index) - HEAD_BITS
             if not norm or is_out_of_reach(sample, self.ports, noise, rival, room):
