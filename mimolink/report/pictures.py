@@ -13,7 +13,7 @@ from mimolink.image.tiling import Pixels
 from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style, new_figure
 
 DYNAMIC_RANGE_DB = 50
-ZOOM, LEAST_DETAIL = 8, 24
+MOST_ZOOM, LEAST_DETAIL = 8, 96  # pixels, along the longer side
 LETTERS_PER_INCH = 16
 
 
@@ -59,12 +59,13 @@ def image_strip(rows: Sequence[Sequence[Pixels]], titles: Sequence[str]) -> Figu
 
 def with_details(images: Sequence[Pixels], titles: Sequence[str]) -> Figure:
     """Versions of one image. If it is too large to show its noise, a busy part is magnified."""
-    height, width = (side // ZOOM for side in images[0].shape[:2])
-    if min(height, width) < LEAST_DETAIL:
+    sides = images[0].shape[:2]
+    if (zoom := min(MOST_ZOOM, max(sides) // LEAST_DETAIL, *sides)) < 2:
         return image_strip([images], titles)
+    height, width = (side // zoom for side in sides)
     parts = [
         np.s_[row * height : (row + 1) * height, column * width : (column + 1) * width]
-        for row, column in np.ndindex(ZOOM, ZOOM)
+        for row, column in np.ndindex(zoom, zoom)
     ]
     part = max(parts, key=lambda part: images[0][part].std((0, 1)).sum())
     figure = image_strip([images, [image[part] for image in images]], titles)
