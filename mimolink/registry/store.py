@@ -51,11 +51,7 @@ class Store:
         self._stamps = self._last_look = self._look()
         paths = [*find_model_folders(SHIPPED), *self._stamps]
         self.models = _ranked([StoredModel(ModelFolder.open(path), runtime) for path in paths])
-
-    @property
-    def own_ids(self) -> frozenset[str]:
-        """Of the user's own live models."""
-        return frozenset(m.manifest.id for m in self.models if not m.shipped and not m.retired)
+        self.own_ids = _own_ids(self.models)  # of the user's own live models
 
     def live(self, family: str) -> list[StoredModel]:
         return [m for m in self.models if m.manifest.family == family and not m.retired]
@@ -106,6 +102,7 @@ class Store:
             for m in (*leaving, *(m for m in self.models if m.retired))
             if m.manifest.id not in live_ids
         ]
+        self.own_ids = _own_ids(staying)  # first, so that no model is used before it is known
         # One assignment, so that readers need no lock.
         self.models = _ranked(staying) + retired[:MOST_RETIRED]
         for model in leaving:
@@ -122,6 +119,10 @@ class Store:
             )
             for path in (find_model_folders(self._root) if self._root else [])
         }
+
+
+def _own_ids(models: list[StoredModel]) -> frozenset[str]:
+    return frozenset(model.manifest.id for model in models if not model.shipped)
 
 
 def _ranked(models: list[StoredModel]) -> list[StoredModel]:
