@@ -57,10 +57,14 @@ def test_the_two_halves_equal_the_whole(link, bs_link, outdoor, codec):
 
 
 def test_csi_comes_back_in_the_shape_and_domain_that_it_was_sent_in(link, indoor):
-    for sent in (indoor[0], to_frequency(indoor[:2], 1024), indoor[:4].reshape(2, 2, 32, 32)):
+    for sent, error_db in (
+        (indoor[0], -31.3),
+        (to_frequency(indoor[:2], 1024), -29.6),
+        (indoor[:4].reshape(2, 2, 32, 32), -25.3),
+    ):
         recovered = link.feedback(sent).csi
         assert (recovered.shape, recovered.dtype) == (sent.shape, np.complex64)
-        assert nmse_db([sent], [recovered]) < -18
+        assert nmse_db([sent], [recovered]) == pytest.approx(error_db, abs=0.5)
 
 
 def test_metrics_count_what_was_sent_and_nmse_equals_the_offline_figure(

@@ -33,7 +33,7 @@ def traffic(address, csi):
     def send():
         with mimolink.Link(address) as link:
             while not stop.is_set():
-                assert link.feedback(csi, "transnet-indoor-16").nmse_db < -15
+                assert link.feedback(csi, "transnet-indoor-16").nmse_db < -27.9
 
     with ThreadPoolExecutor(32) as pool:
         senders = [pool.submit(send) for _ in range(32)]
@@ -78,7 +78,7 @@ def test_the_ue_outlives_its_bs_and_finds_it_again_at_once(indoor):
                 link.feedback(indoor[:1])
             assert link.encode(indoor[:1]).bits_per_sample == 1024
             with serve("bs", port=port) as bs:
-                assert link.feedback(indoor[:1]).nmse_db < -15
+                assert link.feedback(indoor[:1]).nmse_db < -30.8
                 bs.process.kill()
         assert ue.metric("mimolink_requests_total", status="UNAVAILABLE") == 2
 

@@ -52,11 +52,11 @@ def test_the_requests_of_one_array_join_though_an_antenna_wakes_late(link, bs_li
     csi = clean.copy()
     csi[:64, :, 9] = 0  # all of the first request
     recovered = bs_link.decode(link.encode(csi, "transnet-indoor-16", domain="frequency"))
-    assert nmse_db(csi[64:, :, 9], recovered[64:, :, 9]) < -20
+    assert nmse_db(csi[64:, :, 9], recovered[64:, :, 9]) < -26.9
 
 
 def test_nulls_come_back_as_zeros_and_stay_out_of_the_sgcs(link, as_given):
     source = mimolink.CsiSource.of(as_given[:8], domain="frequency")
     recovered = link.feedback(source).csi
     assert not recovered[as_given[:8] == 0].any()
-    assert CHANNEL.sgcs(as_given[:8], recovered, source.layout).mean() > 0.99
+    assert CHANNEL.sgcs(as_given[:8], recovered, source.layout).mean() > 0.998

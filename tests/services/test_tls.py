@@ -46,7 +46,7 @@ def test_tls_on_every_hop(tmp_path, indoor, mutual):
     flags = [f"--tls-ca={ca}", f"--tls-cert={cert}", f"--tls-key={key}"]
     with serve_pair(*flags, *["--tls-mutual"] * mutual) as (ue, bs):
         trusted = mimolink.Tls(ca, cert, key) if mutual else mimolink.Tls(ca)
-        assert mimolink.Link(ue.address, tls=trusted).feedback(indoor[:4]).nmse_db < -20
+        assert mimolink.Link(ue.address, tls=trusted).feedback(indoor[:4]).nmse_db < -25.4
         both = mimolink.Link(f"{ue.address},{bs.address}", tls=trusted)
         assert both.models()
         assert run("mimolink", "health", bs.address, *flags).returncode == 0

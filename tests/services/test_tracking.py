@@ -51,7 +51,7 @@ def test_the_halves_work_around_a_lossy_air_interface(link, bs_link, walks):
         with pytest.raises(mimolink.OutOfStepError):
             bs.decode(ue.encode(walks[0, 4]))
         ue.restart()
-        assert nmse_db(walks[0, 5:6], bs.decode(ue.encode(walks[0, 5]))[None]) < -1
+        assert nmse_db(walks[0, 5:6], bs.decode(ue.encode(walks[0, 5]))[None]) < -4.4
 
 
 def test_ten_ues_are_named_and_state_is_freed(pair, link, walks):
@@ -88,7 +88,7 @@ def test_precoders_are_tracked_through_a_model_of_channels(link, walks):
         link.feedback(walks[:1], "transnet-outdoor-64", 128, rank=1, track=track, axes=AXES).sgcs
         for track in (False, True)
     )
-    assert tracked > alone
+    assert (alone, tracked) == pytest.approx((0.70, 0.925), abs=0.02)
 
 
 def test_a_misused_track_says_so_and_goes_on(link, walks):
