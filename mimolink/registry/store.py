@@ -10,7 +10,9 @@ from mimolink.errors import SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.kinds import Model, load
 from mimolink.runtime.folder import ModelFolder, find_model_folders
+from mimolink.runtime.graphs import check_self_contained
 from mimolink.runtime.manifests import Manifest
+from mimolink.runtime.manifests.base import DECODER, ENCODER
 from mimolink.runtime.sessions import Runtime
 
 MOST_RETIRED = 8
@@ -36,6 +38,8 @@ class StoredModel:
     def loaded(self) -> Model:
         manifest, files = self.manifest, self.folder.read()
         try:
+            for name in () if self.shipped else files.keys() & {ENCODER, DECODER}:
+                check_self_contained(files[name])
             return load(manifest, files, self.runtime)
         except Exception as error:  # whatever is wrong with one model, the others must go on
             raise SetupError(

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from mimolink.csi.layout import Domain, Layout
 from mimolink.errors import SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.catalogue import Catalogue
-from mimolink.runtime.folder import ModelFolder
+from mimolink.runtime.folder import ModelFolder, content_id
 
 
 def test_the_shipped_models_fit_in_40_mb_and_name_no_paths():
@@ -92,3 +93,16 @@ def test_a_replaced_model_still_decodes_and_a_damaged_one_changes_nothing(tmp_pa
     assert catalogue.refresh() + catalogue.refresh() == []
     assert "site" not in catalogue.names("csi")
     assert nmse_db(indoor[:8], catalogue.decoder(old.header).decode(old)) < -12
+
+
+def test_a_model_whose_graph_names_another_file_is_refused(tmp_path, monkeypatch):
+    original = ModelFolder.open(SHIPPED / "transnet-indoor-64")
+    files = original.read()
+    model = onnx.load_from_string(files["decoder.onnx"])
+    onnx.save(model, tmp_path / "graph", save_as_external_data=True, location="private")
+    files["decoder.onnx"] = (tmp_path / "graph").read_bytes()
+    changes = {"id": content_id(original.manifest.spec, files), "name": "prying"}
+    ModelFolder(tmp_path / "prying", original.manifest.model_copy(update=changes)).write(files)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SetupError, match="names other files"):
+        Catalogue(tmp_path).codecs_named("prying")

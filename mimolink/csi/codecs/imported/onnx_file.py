@@ -1,19 +1,16 @@
 """A user's ONNX file, made into a graph that stands alone, in float32 and in inference mode."""
 
-from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+from onnx import TensorProto, external_data_helper, helper, numpy_helper
 
 from mimolink.core import limits
-from mimolink.errors import InvalidInputError, LimitExceededError, require
-
-require("onnx", "cpu", "gpu")
-
-import onnx  # noqa: E402
-from onnx import TensorProto, external_data_helper, helper, numpy_helper  # noqa: E402
+from mimolink.errors import InvalidInputError, LimitExceededError
+from mimolink.runtime.graphs import external_tensors, parts
 
 FLOAT = TensorProto.FLOAT
 OTHER_FLOATS = (TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
@@ -26,7 +23,7 @@ class OnnxFile:
     def __init__(self, path: Path) -> None:
         self.name, self._model = path.name, _load(path)
         self.changes: set[str] = set()  # in words
-        for part in list(_parts(self._model)):
+        for part in list(parts(self._model)):
             if _make_float32(part):
                 self.changes.add("converted to float32")
             if isinstance(part, onnx.NodeProto) and _end_training(part):
@@ -98,20 +95,19 @@ def _load(path: Path) -> onnx.ModelProto:
             "Keras's model.export."
         ) from error
     folder = path.absolute().parent.resolve()
-    for tensor in _parts(model):
-        if isinstance(tensor, TensorProto) and external_data_helper.uses_external_data(tensor):
-            try:
-                stored = external_data_helper.ExternalDataInfo(tensor)
-                weights = (folder / stored.location).resolve()
-                if not weights.is_relative_to(folder):
-                    raise ValueError(f"{stored.location[:64]!r} lies outside its folder")
-                size = _within_limit(size + (stored.length or weights.stat().st_size), path)
-                external_data_helper.load_external_data_for_tensor(tensor, str(folder))
-            except (OSError, ValueError, onnx.checker.ValidationError) as error:
-                raise InvalidInputError(
-                    f"the weights of {path.name} cannot be read: {error}. Keep their files beside "
-                    "it, under the names that they were exported with, and not as links."
-                ) from error
+    for tensor in external_tensors(model):
+        try:
+            stored = external_data_helper.ExternalDataInfo(tensor)
+            weights = (folder / stored.location).resolve()
+            if not weights.is_relative_to(folder):
+                raise ValueError(f"{stored.location[:64]!r} lies outside its folder")
+            size = _within_limit(size + (stored.length or weights.stat().st_size), path)
+            external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+        except (OSError, RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+            raise InvalidInputError(
+                f"the weights of {path.name} cannot be read: {error}. Keep their files beside "
+                "it, under the names that they were exported with, and not as links."
+            ) from error
     return model
 
 
@@ -120,15 +116,6 @@ def _within_limit(size: int, path: Path) -> int:
         most = limits.GRAPH_BYTES // limits.MIB
         raise LimitExceededError(f"{path.name} is past the limit of {most} MiB, with its weights.")
     return size
-
-
-def _parts(message: Any) -> Iterator[Any]:
-    """Every message in it, however deep: in attributes, subgraphs, functions and sparse tensors."""
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type:
-            for child in value if field.is_repeated else [value]:
-                yield from _parts(child)
 
 
 def _make_float32(part: Any) -> bool:
