@@ -1,6 +1,7 @@
 """ViT-MIMO for tiles of 32 by 32, at run time."""
 
 import time
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +29,10 @@ class ImageModel(ImageCodec):
     """Each tile is coded alone, into one block of symbols."""
 
     def __init__(
-        self, name: str, spec: ImageSpec, files: Files, runtime: Runtime, carriers: int = 0
+        self, name: str, spec: ImageSpec, files: Files, runtime: Runtime, network: dict[str, Any]
     ) -> None:
-        """carriers: how many values the network sends on carriers."""
-        self._carriers = carriers
+        """network: the trainer's settings, as the manifest has them."""
+        self._carriers = spec.carriers(network)
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self.uses, self.svd = spec.uses, spec.svd
         self.stream_counts = range(spec.antennas, spec.antennas + 1)

@@ -100,8 +100,10 @@ class Catalogue:
 
     def _decoder(self, header: Header) -> Codec:
         """The very model that made some codewords."""
-        if alone := header_alone(header):
-            return TrackingCodec(self.decoding(alone), header.bits)
+        return self._maker(header_alone(header) or header).decoder_for(header)
+
+    def _maker(self, header: Header) -> Codec:
+        """The codec that a header names, with no tracker round it."""
         if len(header.modes) > 1:
             modes = [self.decoding(mode) for mode in header.modes]
             if any(codec.quantity != header.quantity for codec, _ in modes):
@@ -112,9 +114,8 @@ class Catalogue:
                 codec.name == header.codec
                 and codec.for_quantity(header.quantity).id == header.model_id
             ):
-                return codec.decoder_for(header)
-        trained = cast(Codec, self.store.with_id(header.model_id, header.codec, "csi"))
-        return trained.decoder_for(header)
+                return codec
+        return cast(Codec, self.store.with_id(header.model_id, header.codec, "csi"))
 
     def warm(self) -> None:
         """Load every model, and compile every codec's loops."""

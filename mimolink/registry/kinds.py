@@ -45,6 +45,6 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
                 manifest.name, manifest.spec, files, runtime, manifest.validation, manifest.baseline
             )
         case ImageManifest():
-            return ImageModel(manifest.name, manifest.spec, files, runtime, manifest.carriers)
+            return ImageModel(manifest.name, manifest.spec, files, runtime, manifest.network)
         case PhotoManifest():
             return PhotoCodec(manifest.name, manifest.spec, files, runtime)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate_blocks
+from mimolink.core.arrays import evenly_spaced
 from mimolink.core.progress import stderr, with_progress
 from mimolink.csi.codecs.site.calibration import Correction
 from mimolink.csi.codecs.transnet.alignment import Aligner
@@ -122,7 +123,7 @@ class CsiData:
 
     def spread(self, most: int) -> tuple[Tensor, ...]:
         """A batch from all over the training set."""
-        return self.batch(np.linspace(0, self.samples - 1, min(most, self.samples), dtype=np.int64))
+        return self.batch(evenly_spaced(self.samples, most))
 
     def validation_batch(self) -> tuple[Tensor, ...]:
         return _tensors(self._records(self.validation))

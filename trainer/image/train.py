@@ -12,7 +12,7 @@ from mimolink.image.model import REPORTED_SNRS_DB, ImageModel
 from mimolink.image.tiling import Pixels
 from mimolink.runtime.folder import Files, ModelFolder
 from mimolink.runtime.manifests.base import DECODER, ENCODER
-from mimolink.runtime.manifests.image import ImageManifest, ImageSpec, carried_values
+from mimolink.runtime.manifests.image import ImageManifest, ImageSpec
 from mimolink.runtime.sessions import Runtime
 from trainer.engine.export import export, round_weights
 from trainer.engine.hardware import open_hardware
@@ -56,17 +56,14 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     if not hardware.leads:
         return None
 
-    files, carriers = (
-        _export(task),
-        carried_values(settings.carrier_share, spec.uses, settings.group),
-    )
-    model = ImageModel(recipe.model_name, spec, files, Runtime("cpu"), carriers)
+    files, recorded = _export(task), settings.model_dump(mode="json")
+    model = ImageModel(recipe.model_name, spec, files, Runtime("cpu"), recorded)
     manifest = ImageManifest(
         id=model.id,
         name=model.name,
         default=recipe.default,
         spec=spec,
-        network=settings.model_dump(mode="json"),
+        network=recorded,
         training=training.model_copy(
             update={"schedule": training.schedule | {"snr_db": recipe.snrs._asdict()}}
         ),

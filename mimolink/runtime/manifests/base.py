@@ -56,6 +56,21 @@ class BaseManifest(Record):
         raise NotImplementedError
 
 
+class ScoredManifest(BaseManifest):
+    """With a curve of accuracy on each set of data."""
+
+    validation: Curve = Field(min_length=1)
+    test: Curve = Field(default={})
+
+
+class ChannelManifest(ScoredManifest):
+    """Of a codec of channels. Accuracy is NMSE in dB by bits, through the exported model."""
+
+    family = "csi"
+
+    baseline: Curve = Field(default={})  # of what would serve the validation data without it
+
+
 def natural_order(name: str) -> tuple[str, int, str]:
     """So that -8 comes before -16."""
     return name.rstrip("0123456789"), len(name), name

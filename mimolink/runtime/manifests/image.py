@@ -1,12 +1,12 @@
 """The manifests of the image models: for tiles, and for whole photographs."""
 
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from mimolink.core import limits
-from mimolink.runtime.manifests.base import DECODER, ENCODER, BaseManifest, Spec
+from mimolink.runtime.manifests.base import DECODER, ENCODER, ScoredManifest, Spec
 
 TILE = 32
 CODEBOOK = "codebook.npz"
@@ -38,6 +38,11 @@ class ImageSpec(Spec):
     def ratio(self) -> Fraction:
         return Fraction(self.uses, 3 * TILE**2)
 
+    def carriers(self, network: dict[str, Any]) -> int:
+        """How many values go on carriers, the tile's scale among them, under these settings."""
+        share, patch = network.get("carrier_share"), network.get("patch")
+        return carried_values(share, self.uses, group_size(patch)) if share and patch else 0
+
 
 class PhotoSpec(Spec):
     """What surrounds the photograph model's denoiser at run time."""
@@ -47,7 +52,7 @@ class PhotoSpec(Spec):
     window: int = Field(ge=2 * TILE, le=32 * TILE, multiple_of=TILE)  # its side, in pixels
 
 
-class ImageManifest(BaseManifest):
+class ImageManifest(ScoredManifest):
     """Accuracy is PSNR in dB by SNR in dB, through the exported model."""
 
     family = "image"
@@ -55,21 +60,13 @@ class ImageManifest(BaseManifest):
 
     kind: Literal["image"] = "image"
     spec: ImageSpec
-    validation: dict[int, float] = Field(min_length=1)
-    test: dict[int, float] = Field(default={})
-
-    @property
-    def carriers(self) -> int:
-        """How many values go on carriers, the tile's scale among them."""
-        share, patch = (self.network.get(name) for name in ("carrier_share", "patch"))
-        return carried_values(share, self.spec.uses, group_size(patch)) if share and patch else 0
 
     @property
     def summary(self) -> str:
         return f"ratio {self.spec.ratio}, {self.spec.antennas} by {self.spec.antennas} antennas"
 
 
-class PhotoManifest(BaseManifest):
+class PhotoManifest(ScoredManifest):
     """Accuracy is PSNR in dB by SNR in dB, at a ratio of 1/12 on 2 by 2 antennas."""
 
     family = "image"
@@ -77,8 +74,6 @@ class PhotoManifest(BaseManifest):
 
     kind: Literal["photo"] = "photo"
     spec: PhotoSpec
-    validation: dict[int, float] = Field(min_length=1)
-    test: dict[int, float] = Field(default={})
 
     @property
     def summary(self) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from mimolink.core import limits
-from mimolink.runtime.manifests.base import DECODER, ENCODER, BaseManifest, Curve, Record, Spec
+from mimolink.runtime.manifests.base import DECODER, ENCODER, ChannelManifest, Record, Spec
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER
 
 LATENT = "latent.npz"
@@ -61,17 +61,13 @@ class ImportedSpec(Spec):
     decoder_input: tuple[int, ...] = Field(min_length=1)
 
 
-class ImportedManifest(BaseManifest):
-    """Accuracy is NMSE in dB by bits, on the part of the sample data that fitted nothing."""
+class ImportedManifest(ChannelManifest):
+    """It is validated on the part of the sample data that fitted nothing."""
 
-    family = "csi"
     files = (ENCODER, DECODER, QUANTISER, LATENT)
 
     kind: Literal["imported"] = "imported"
     spec: ImportedSpec
-    validation: Curve = Field(min_length=1)
-    test: Curve = Field(default={})
-    baseline: Curve = Field(default={})  # of what would serve that data without it
     float_nmse_db: float  # with no quantiser
     held_out_samples: int
 

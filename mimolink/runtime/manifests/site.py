@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
-
-from mimolink.runtime.manifests.base import BaseManifest, Curve, Record, Spec
+from mimolink.runtime.manifests.base import ChannelManifest, Record, Spec
 from mimolink.runtime.manifests.transnet import CsiManifest, CsiSpec
 
 CALIBRATION, BASIS = "calibration.npz", "basis.npz"
@@ -26,17 +24,13 @@ class SiteSpec(Spec):
     basis: bool  # whether a sample may go through a fitted basis. If not, that file is empty.
 
 
-class SiteManifest(BaseManifest):
-    """What `mimolink calibrate` writes. Accuracy is NMSE in dB by bits, on held-out reports."""
+class SiteManifest(ChannelManifest):
+    """What `mimolink calibrate` writes. It is validated on held-out reports."""
 
-    family = "csi"
     files = (CALIBRATION, BASIS)
 
     kind: Literal["site"] = "site"
     spec: SiteSpec
-    validation: Curve = Field(min_length=1)
-    test: Curve = Field(default={})
-    baseline: Curve = Field(default={})  # of what would serve those reports without it
 
     @property
     def summary(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from mimolink.core import limits
-from mimolink.runtime.manifests.base import DECODER, ENCODER, BaseManifest, Curve, Spec
+from mimolink.runtime.manifests.base import DECODER, ENCODER, ChannelManifest, Spec
 
 BITS_PER_VALUE = 8
 QUANTISER = "quantiser.npz"
@@ -46,17 +46,11 @@ class CsiSpec(Spec):
         return self
 
 
-class CsiManifest(BaseManifest):
-    """Accuracy is NMSE in dB by bits per sample, through the exported model."""
-
-    family = "csi"
+class CsiManifest(ChannelManifest):
     files = (ENCODER, DECODER, QUANTISER)
 
     kind: Literal["csi"] = "csi"
     spec: CsiSpec
-    validation: Curve = Field(min_length=1)
-    test: Curve = Field(default={})
-    baseline: Curve = Field(default={})  # of what would serve the validation data without it
     eigenvectors: bool = False  # it was trained on subband eigenvectors, and must be given them
 
     @property

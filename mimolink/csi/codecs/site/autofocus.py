@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mimolink.core.arrays import evenly_spaced
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.codecs.site.calibration import Calibration, Correction
@@ -125,5 +126,5 @@ def _best_panel(csi: Csi, layout: Layout) -> Panel | None:
 
 def spread_of(csi: Csi, most_samples: int, most_values: int) -> Csi:
     """Samples from all over `csi`: few enough to bound the time, whatever their size."""
-    count = min(max(most_values // csi[0].size, LEAST_SAMPLES), most_samples, len(csi))
-    return csi[np.linspace(0, len(csi) - 1, count, dtype=int)]
+    count = min(max(most_values // csi[0].size, LEAST_SAMPLES), most_samples)
+    return csi[evenly_spaced(len(csi), count)]
