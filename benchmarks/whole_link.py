@@ -21,10 +21,11 @@ from benchmarks import contenders
 from benchmarks.against_peers import paper_encoder
 from benchmarks.timing import Row, Table, in_turns, ratio
 from mimolink.channels.rayleigh import complex_normal
-from mimolink.csi.layout import Csi
+from mimolink.csi.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.files import read_image
 from mimolink.image.tiling import Pixels, to_tiles
+from mimolink.registry.catalogue import Catalogue
 from trainer.image.network import Decoder
 from trainer.image.recipe import ImageRecipe
 from trainer.image.settings import VitMimoSettings
@@ -199,6 +200,10 @@ def _beside_photographs(link: mimolink.Link, csi: Csi, photo: Path) -> list[Row]
 
 @torch.inference_mode()
 def _codecs(csi: Csi) -> list[Row]:
+    """Ours, and those in MIMOLINK_MODELS that take this CSI, at their full budgets."""
+    models = os.environ.get("MIMOLINK_MODELS")
+    catalogue = Catalogue(Path(models) if models else None, "cpu")
+    own = [model.loaded for model in catalogue.store.live("csi") if not model.shipped]
     torch.set_num_threads(1)
     paper, rows = paper_encoder(), []
     tokens = torch.tensor(csi[:64].view(np.float32))
@@ -208,8 +213,9 @@ def _codecs(csi: Csi) -> list[Row]:
         ("paths", 256),
         ("paths", 1024),
         ("etype2", 282),
+        *((codec.name, None) for codec in own if codec.fits(Layout(csi.shape[1:]))),
     ):
-        codec = mimolink.codec(name, device="cpu")
+        codec = catalogue.codecs_named(name)[0]
         codewords = codec.encode(csi[:64], bits)
         header, packed = codewords.header, codewords.packed
         work = [
@@ -223,7 +229,7 @@ def _codecs(csi: Csi) -> list[Row]:
         keys = ("encode_one_us", "decode_one_us", "encode_in_64_us", "decode_in_64_us")
         times = {key: round(1e6 * median(each) / 64) for key, each in zip(keys, ours, strict=True)}
         rows.append(
-            {"codec": name, "bits": bits}
+            {"codec": name, "bits": bits or header.bits}
             | times
             | {"encode_one_over_paper_in_torch": ratio(ours[0], theirs)}
         )
