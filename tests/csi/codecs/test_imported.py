@@ -244,6 +244,9 @@ def test_what_is_no_pair_for_this_csi_is_refused(tmp_path, csi, network):
     unrelated = other("unrelated", peak_images(noise(600, 8, 4)), VALUES)
     (text := tmp_path / "weights.pt").write_bytes(b"PK\x03\x04 not ONNX")
     (empty := tmp_path / "empty.onnx").touch()
+    model = onnx.load(encoder)
+    model.graph.initializer[1].dims[0] += 1
+    onnx.save(model, damaged := tmp_path / "damaged.onnx")
     noisy = {"encoding": "a = RandomNormalLike<scale=0.001>(v) y = Add(v, a)"}
     for paths, message in [
         ((decoder, encoder), "Give the encoder first"),
@@ -255,6 +258,7 @@ def test_what_is_no_pair_for_this_csi_is_refused(tmp_path, csi, network):
         (other("noisy", peak_images(csi), VALUES, **noisy), "other results each time"),
         (other("custom", peak_images(csi), 8, encoding="y = Mine(v)"), "cannot run encoder.onnx"),
         ((text, decoder), "weights.pt is not an ONNX file"),
+        ((damaged, decoder), "holds a damaged tensor"),
         ((empty, decoder), "must have one input"),
         ((tmp_path, decoder), "is not a file"),
     ]:

@@ -23,11 +23,16 @@ class OnnxFile:
     def __init__(self, path: Path) -> None:
         self.name, self._model = path.name, _load(path)
         self.changes: set[str] = set()  # in words
-        for part in list(parts(self._model)):
-            if _make_float32(part):
-                self.changes.add("converted to float32")
-            if isinstance(part, onnx.NodeProto) and _end_training(part):
-                self.changes.add(f"{part.op_type} set for inference")
+        try:
+            for part in list(parts(self._model)):
+                if _make_float32(part):
+                    self.changes.add("converted to float32")
+                if isinstance(part, onnx.NodeProto) and _end_training(part):
+                    self.changes.add(f"{part.op_type} set for inference")
+        except (KeyError, TypeError, ValueError) as error:
+            raise InvalidInputError(
+                f"{self.name} holds a damaged tensor ({str(error)[:100]}). Export it again."
+            ) from error
         graph = self._model.graph
         # Old exporters list the weights among the inputs.
         weights = {tensor.name for tensor in graph.initializer}
@@ -121,9 +126,12 @@ def _within_limit(size: int, path: Path) -> int:
 def _make_float32(part: Any) -> bool:
     """ONNX Runtime has few CPU kernels for the other floats."""
     match part:
-        case TensorProto() if part.data_type in OTHER_FLOATS:
-            values = numpy_helper.to_array(part).astype(np.float32)
-            part.CopyFrom(numpy_helper.from_array(values, part.name))
+        case TensorProto():
+            values = numpy_helper.to_array(part)  # which checks a tensor of any type
+            if part.data_type not in OTHER_FLOATS:
+                return False
+            with np.errstate(over="ignore"):
+                part.CopyFrom(numpy_helper.from_array(values.astype(np.float32), part.name))
         case onnx.TypeProto.Tensor() if part.elem_type in OTHER_FLOATS:
             part.elem_type = FLOAT
         case onnx.AttributeProto() if part.name in TYPE_ATTRIBUTES and part.i in OTHER_FLOATS:
