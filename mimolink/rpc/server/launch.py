@@ -45,7 +45,9 @@ def _check_port(settings: ServiceSettings) -> None:
     """At once, and also for workers, who would quietly share a port with another service's."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        socket.create_server((settings.host, settings.port), family=family).close()
+        with socket.socket(family) as probe:  # it never listens, which would pass for being ready
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((settings.host, settings.port))
     except OSError as error:
         raise SetupError(
             f"cannot listen on {settings.host}:{settings.port} ({os.strerror(error.errno or 0)}). "
