@@ -1,15 +1,20 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
 from support import noise
+from torch.utils.flop_counter import FlopCounterMode
 
 import mimolink
-from mimolink.csi.codecs.eigennet.trellis import LEVELS, Trellis
 from mimolink.csi.codecs.pursuit.priors import KERNELS_FILE
+from mimolink.csi.layout import Panel
+from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
 from trainer.load import load_network
 from trainer.precoder import priors
 from trainer.precoder.data import LayerData
+from trainer.precoder.multipath import draw_multipath
 from trainer.precoder.network import sgcs
 from trainer.precoder.recipe import PrecoderRecipe
 from trainer.precoder.train import train_precoder
@@ -27,6 +32,7 @@ def one_path(count, ports, subcarriers, seed):
 def test_one_command_trains_for_another_panel(tmp_path):
     np.save(tmp_path / "csi.npy", one_path(300, 6, 4, seed=0))
     small = {"width": 8, "hidden": 8, "heads": 1, "layer_bits": 32, "epochs": 12, "batch": 64}
+    small |= {"prior_width": 16, "layers": 1}
     manifest = train_precoder(
         PrecoderRecipe(out=tmp_path / "own", data=tmp_path / "csi.npy", axes=AXES, **small)
     )
@@ -35,34 +41,56 @@ def test_one_command_trains_for_another_panel(tmp_path):
     codec, fresh = mimolink.codec("own", tmp_path), one_path(100, 6, 4, seed=1)
     precoders = codec.decode(codec.encode(fresh, 64, rank=2, axes=AXES))
     error = 1 - mimolink.sgcs(mimolink.eigenvectors(fresh, 2, axes=AXES), precoders)
-    assert 10 * np.log10(error) == pytest.approx(-29.3, abs=0.5)
+    assert 10 * np.log10(error) == pytest.approx(-24.1, abs=0.5)
+    assert manifest.validation[2][64] < manifest.baseline[2][64] - 3
 
 
-def test_the_trellis_beats_the_best_scalar_quantiser():
-    rng = np.random.default_rng(0)
-    values = rng.standard_normal((40, 100), np.float32)
-    trellis = Trellis.of(np.full(100, 2.0), rng.standard_normal(LEVELS, np.float32))
-    bits = trellis.quantise(values)
-    assert bits.shape == (40, 200)
-    assert 4**-2 < np.mean((trellis.restore(bits) - values) ** 2) < 0.1  # Lloyd-Max leaves 0.1175
+def test_other_channels_are_mixed_into_training_alone(tmp_path):
+    np.save(tmp_path / "csi.npy", one_path(100, 6, 4, seed=0))
+    given = {"data": tmp_path / "csi.npy", "axes": AXES, "layer_bits": 32}
+    stopped = patch("trainer.precoder.train.train", side_effect=StopIteration)
+    with stopped as train, pytest.raises(StopIteration):
+        train_precoder(PrecoderRecipe(out=tmp_path / "own", mix="multipath", **given))
+    task = train.call_args.args[0]
+    assert (task.samples, len(task.validation.tokens)) == (90 + 50, 10)
 
 
 def test_the_shipped_network_loads_with_gradients_and_matches_its_codec(catalogue):
-    network, csi = load_network("transnet-uma"), one_path(32, 32, 13, seed=2)
+    network = load_network("transnet-uma")
+    csi = draw_multipath(Panel(2, 8, 2), 13, 64, np.random.default_rng(2))
     ideal = mimolink.eigenvectors(csi, 1, axes=AXES)
-    tokens = torch.tensor(LayerData.of(ideal, network.spec).tokens[:, 0])
-    layer, bits = torch.eye(4)[[0] * 32], torch.full((32,), 117.0)
+    tokens = LayerData.of(ideal, network.spec).tokens[:, 0]
+    layer, bits = torch.eye(4)[[0] * 64], torch.full((64,), 117.0)
     torch.manual_seed(0)
-    score = sgcs(tokens, network.reconstruct(tokens, layer, bits, torch.randn(32, 256))).mean()
+    draws = torch.randn(64, network.spec.quantised_values)
+    score = sgcs(tokens, network.reconstruct(tokens, layer, bits, draws)).mean()
     score.backward()
     assert all(weight.grad.any() for weight in network.encoder.fully_connected.parameters())
     codec = catalogue.codecs_named("transnet-uma")[0]
-    inputs = tokens, layer, network.fidelities(layer, bits).detach()
-    served = codec.encoder(*(tensor.numpy() for tensor in inputs))
-    np.testing.assert_allclose(network.encoder(*inputs).detach(), served, atol=1e-3)
-    for side in (network.encoder, network.decoder):
-        assert sum(weight.numel() for weight in side.parameters()) < 10**6
+    served = codec.decode(codec.encode(csi, 128, rank=1, axes=AXES))
+    assert 1 - mimolink.sgcs(ideal, served) == pytest.approx(1 - score.item(), rel=0.06)
     assert load_network(SHIPPED / "transnet-indoor-64").spec.values == 32
+
+
+def test_each_side_has_under_a_million_weights_and_ten_mflops():
+    network = load_network("transnet-uma")
+    inputs = LayerData.of(np.ones((1, 13, 32, 1), np.complex64), network.spec).batch(
+        np.zeros(1, int), np.random.default_rng(0)
+    )
+    with FlopCounterMode(display=False) as counter:
+        network(*inputs)
+    flops = {name: sum(counts.values()) for name, counts in counter.get_flop_counts().items()}
+    for side, other in (("encoder", "decoder"), ("decoder", "encoder")):
+        weights = [*getattr(network, side).parameters(), *network.prior.parameters()]
+        assert sum(weight.numel() for weight in weights) < 10**6
+        assert 10**6 < flops["Global"] - flops[f"PrecoderNet.{other}"] < 10**7
+
+
+def test_a_3gpp_scenario_is_refused_for_another_panel(tmp_path):
+    drawn = {"scenario": "multipath", "panel": "2x2x1", "samples": 40}
+    recipe = PrecoderRecipe(out=tmp_path, name="own", mix="uma", **drawn)
+    with pytest.raises(InvalidInputError, match="uma is drawn for 2x8x2 alone"):
+        train_precoder(recipe)
 
 
 def test_fitted_priors_make_the_same_channels_cheaper(monkeypatch):

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
@@ -37,14 +37,19 @@ def open_parent(recipe: Recipe, kind: str) -> ModelFolder | None:
     return parent
 
 
-def load_weights(network: nn.Module, parent: ModelFolder, kept: tuple[str, ...] = ()) -> None:
-    """Copy the parent's weights, but for those named in `kept`."""
+def load_weights(
+    network: nn.Module,
+    parent: ModelFolder,
+    kept: tuple[str, ...] = (),
+    others: dict[str, Tensor] | None = None,
+) -> None:
+    """Copy the parent's weights, but for those named in `kept`. others: any not in its graphs."""
     files, state = parent.read(), network.state_dict()
     weights = {
         f"{side}.{name}": weight
         for side, file in (("encoder", ENCODER), ("decoder", DECODER))
         for name, weight in stored_weights(files[file]).items()
-    }
+    } | (others or {})
     for name, own in state.items():
         if any(part in name for part in kept):
             continue

@@ -1,66 +1,76 @@
 """Training data: every layer of every channel's precoders, aligned as the codec will align them."""
 
 import hashlib
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mimolink.core.parallel import cores, cut
 from mimolink.csi.codecs.eigennet.alignment import Aligner
 from mimolink.csi.layout import Csi, Panel
 from mimolink.csi.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 
 LAYER_SHARES = np.array([0.45, 0.3, 0.125, 0.125])  # of the samples, as ranks are used
-LEAST_BITS = 20
+LEAST_BITS = 12
 BLOCK = 256
+SAMPLES_FOR_A_PROCESS = 4096
 
 
 @dataclass(frozen=True)
 class LayerData:
     spec: PrecoderSpec
-    aligner: Aligner
-    tokens: NDArray[np.float32]  # (samples, rank, subbands, 2 * ports)
+    beams: Tensor  # (beams, one polarisation's elements)
+    tokens: Tensor  # (samples, rank, subbands, 2 * ports)
 
     @classmethod
     def of(cls, ideal: Csi, spec: PrecoderSpec) -> "LayerData":
         aligner = Aligner(Panel(*spec.panel), spec.subbands)
-        blocks = (ideal[start : start + BLOCK] for start in range(0, len(ideal), BLOCK))
-        return cls(spec, aligner, np.concatenate([aligner.align(block)[0] for block in blocks]))
+        processes = min(cores(), len(ideal) // SAMPLES_FOR_A_PROCESS + 1)
+        blocks = Parallel(processes, max_nbytes=None)(
+            delayed(aligner.align)(block) for (block,) in cut(BLOCK, ideal)
+        )
+        tokens = np.concatenate([own for own, _ in blocks])
+        return cls(spec, torch.tensor(aligner.beams), torch.from_numpy(tokens))
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.tokens[:BLOCK].round(2).tobytes()).hexdigest()[:16]
+        return hashlib.sha256(self.tokens[:BLOCK].cpu().numpy().round(2).tobytes()).hexdigest()[:16]
+
+    def to(self, device: torch.device) -> "LayerData":
+        return replace(self, beams=self.beams.to(device), tokens=self.tokens.to(device))
 
     def batch(
         self, indices: NDArray[np.int64], rng: np.random.Generator, mirror: bool = False
     ) -> tuple[Tensor, ...]:
         """The network's inputs: a random layer of each of these samples, at a random budget."""
+        spec, device, count = self.spec, self.tokens.device, len(indices)
         shares = LAYER_SHARES[: self.tokens.shape[1]]
-        layers = rng.choice(len(shares), len(indices), p=shares / shares.sum())
-        tokens = self.tokens[indices, layers]
-        least, most = np.log([min(LEAST_BITS, self.spec.layer_bits), self.spec.layer_bits])
-        arrays = (
-            self._mirrored(tokens, rng) if mirror else tokens,
-            np.eye(MOST_RANK)[layers],
-            np.exp(rng.uniform(least, most, len(indices))),
-            rng.standard_normal((len(indices), self.spec.values), np.float32),
-        )
-        return tuple(torch.tensor(array, dtype=torch.float32) for array in arrays)
-
-    def _mirrored(
-        self, tokens: NDArray[np.float32], rng: np.random.Generator
-    ) -> NDArray[np.float32]:
-        """Equally likely channels: azimuths mirrored, gains conjugated, one polarisation turned."""
-        beams = self.aligner.beams
-        shape = (len(tokens), self.spec.subbands, *self.spec.panel)
-        ports = (tokens.view(np.complex64).reshape(-1, len(beams)) @ beams).reshape(shape)
-        mirrored, conjugated = rng.random((2, len(tokens))) < 0.5
-        ports[mirrored] = ports[mirrored, :, :, ::-1]
-        ports[conjugated] = ports[conjugated, ::-1, :, ::-1, ::-1].conj()
-        ports[:, :, 1:] *= np.exp(2j * np.pi * rng.random((len(tokens), 1, 1, 1, 1)))
+        layers = rng.choice(len(shares), count, p=shares / shares.sum())
+        samples, chosen = torch.from_numpy(np.stack([indices, layers])).to(device)
+        generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+        draws = torch.rand(4, count, generator=generator, device=device)
+        tokens = self.tokens[samples, chosen]
         return (
-            (ports.reshape(-1, len(beams)) @ beams.conj().T).view(np.float32).reshape(tokens.shape)
+            self._mirrored(tokens, draws[1:]) if mirror else tokens,
+            torch.eye(MOST_RANK, device=device)[chosen],
+            LEAST_BITS * (spec.layer_bits / LEAST_BITS) ** draws[0],
+            torch.randn(count, spec.quantised_values, generator=generator, device=device),
         )
+
+    def _mirrored(self, tokens: Tensor, draws: Tensor) -> Tensor:
+        """Equally likely channels: azimuths mirrored, gains conjugated, one polarisation turned."""
+        mirrored, conjugated, turns = draws[..., None, None, None, None]
+        on_beams = torch.view_as_complex(tokens.reshape(-1, len(self.beams), 2))
+        ports = (on_beams @ self.beams).reshape(*tokens.shape[:2], *self.spec.panel)
+        ports = ports.where(mirrored < 0.5, ports.flip(3))
+        ports = ports.where(conjugated < 0.5, ports.flip(1, 3, 4).conj())
+        ports[:, :, 1:] *= (2j * math.pi * turns).exp()
+        rows = (ports.reshape(on_beams.shape) @ self.beams.mH).reshape(*tokens.shape[:2], -1)
+        rows = rows * rows[..., :1].sum(1, keepdim=True).sgn().conj()  # as the aligner leaves it
+        return torch.view_as_real(rows).flatten(2)

@@ -1,143 +1,170 @@
-"""TransNet+ for precoders: two attention layers and a fully connected layer on each side.
+"""TransNet+ for precoders: an encoder, the prior that both ends run, and a decoder.
 
-Tokens are (batch, subbands, 2 * ports), one layer each, as eigennet.alignment makes them. Both
-sides are told the layer, one-hot, and the fidelity that the quantiser will give each value.
+`reconstruct` follows eigennet.codec, with Gaussian noise in the trellis's place.
 """
-
-import math
 
 import torch
 from torch import Tensor, nn
 
+from mimolink.csi.codecs.eigennet import prior
+from mimolink.csi.codecs.eigennet.gain_shape import join_gain, split_gain
 from mimolink.csi.codecs.eigennet.trellis import EFFICIENCY, MOST_RATE
 from mimolink.csi.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
-from trainer.engine.layers import TINY, Layer, in_float32, principal_components, start_at_zero
+from trainer.engine.layers import TINY, in_float32, principal_components, start_at_zero
 from trainer.precoder.settings import NetworkSettings
+from trainer.precoder.transformer import Stack
 
-BRANCH_SCALE = 0.1
-PEAK = 3.5  # the quantiser has few levels further out
-GAIN_MEAN, GAIN_SPREAD = -0.15, 0.5  # of the logarithm of a sample's gain
-GAIN_LOG_VARIANCE = -1.0  # gives the gain about as many bits as the strongest component
+WASTED_BITS = 1  # by a trellis, at its ends
+GAIN_LOG_VARIANCES = -2, -6  # at the start: of the summary, and of the cells
+SUMMARY_SHARE = 0.7  # of its components, that a summary is taken to convey at the start
+LEAST_ERROR = 0.004  # below it, a sample counts for no more
+LIKELIHOOD_WEIGHT = 3
 
 
-class Correction(nn.Module):
-    """Transformer layers that correct a set of tokens. They start by changing nothing."""
-
-    def __init__(self, tokens: int, size: int, settings: NetworkSettings) -> None:
+class Encoder(nn.Module):
+    def __init__(self, spec: PrecoderSpec, settings: NetworkSettings) -> None:
         super().__init__()
-        width = settings.width
-        self.input, self.output = nn.Linear(size, width), nn.Linear(width, size)
-        self.position = nn.Parameter(0.1 * torch.randn(tokens, width))
-        self.condition = nn.Linear(MOST_RANK + 1, width)
-        self.layers = nn.ModuleList(
-            Layer(width, settings.heads, settings.hidden, None) for _ in range(settings.layers)
-        )
-        start_at_zero(self.output)
+        self.stack = Stack(spec, settings, hints=0)
+        self.fully_connected = nn.Linear(2 * spec.cells, spec.values - 1)
+        self.log_scales = nn.Parameter(torch.zeros(spec.values - 1))
+        self.readout = nn.Linear(self.stack.shape[0] * settings.width, spec.values - 1)
+        start_at_zero(self.readout)
 
     def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
-        hidden = self.input(tokens * math.sqrt(tokens.shape[2])) + self.position
-        hidden = hidden + 0.3 * self.condition(condition)[:, None]
-        for layer in self.layers:
-            hidden = layer(hidden)
-        return BRANCH_SCALE * self.output(hidden)
+        """The summary but for its gain, and then the cells."""
+        cells = self.stack.to_cells(self.stack.among_subbands(tokens, condition))
+        cells, hidden = (part.flatten(1) for part in self.stack.among_beams(cells, condition))
+        summary = in_float32(self.fully_connected, cells) * (-self.log_scales).exp()
+        return torch.cat([summary + 0.1 * self.readout(hidden), cells], 1)
 
 
-class Stack(nn.Module):
-    """Attention among the subbands, and then among the beams, each as its delay taps."""
-
-    to_taps: Tensor
+class Prior(nn.Module):
+    """eigennet.prior runs these weights, in fixed point."""
 
     def __init__(self, spec: PrecoderSpec, settings: NetworkSettings) -> None:
         super().__init__()
-        polarisations, subbands = spec.panel[0], spec.subbands
-        self.shape = (subbands, polarisations, spec.ports // polarisations, 2)
-        self.subbands = Correction(subbands, 2 * spec.ports, settings)
-        self.beams = Correction(self.shape[2], 2 * polarisations * subbands, settings)
-        dft = torch.fft.fft(torch.eye(subbands), norm="ortho")
-        on_pairs = torch.stack([torch.view_as_real(dft), torch.view_as_real(1j * dft)], 1)
-        self.register_buffer("to_taps", on_pairs.reshape(2 * subbands, -1), persistent=False)
+        width = settings.prior_width
+        self.share = nn.Parameter(torch.tensor([-0.3, -0.55]))
+        self.summary_log_variances = nn.Parameter(torch.zeros(MOST_RANK, spec.values))
+        self.log_variances = nn.Parameter(torch.zeros(MOST_RANK, 1 + spec.cells))
+        self.fully_connected = nn.Linear(spec.values - 1, 2 * spec.cells)
+        self.input = nn.Linear(spec.values + prior.CONDITIONS, width)
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(prior.HIDDEN_LAYERS))
+        self.means = nn.Linear(width, 2 * spec.cells)
+        self.variances = nn.Linear(width, 1 + spec.cells)
+        start_at_zero(self.means)
+        self.variances.weight.data *= 0.3
 
-    def forward(self, tokens: Tensor, layer: Tensor, fidelities: Tensor) -> Tensor:
-        condition = torch.cat([layer, (fidelities.sum(1, keepdim=True) / 50 + TINY).log()], 1)
-        tokens = tokens + self.subbands(tokens, condition)
-        beams = tokens.reshape(-1, *self.shape).transpose(1, 3)  # subbands and beams change places
-        taps = beams.flatten(3) @ self.to_taps
-        change = self.beams(taps.flatten(2), condition).reshape(taps.shape) @ self.to_taps.T
-        return tokens + change.reshape(beams.shape).transpose(1, 3).flatten(2)
+    def forward(self, summary: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.input(torch.cat([summary, condition], 1)).relu()
+        for layer in self.layers:
+            hidden = hidden + layer(hidden).relu()
+        means = in_float32(self.fully_connected, join_gain(summary, torch))
+        log_variances = _by_layer(condition, self.log_variances)
+        log_variances = log_variances + prior.VARIANCE_SCALE * self.variances(hidden)
+        means = means + prior.MEAN_SCALE * self.means(hidden)
+        return means, log_variances.clamp(*prior.LOG_VARIANCES)
 
 
-class Side(nn.Module):
-    def __init__(self, spec: PrecoderSpec, settings: NetworkSettings, encoding: bool) -> None:
+class Decoder(nn.Module):
+    def __init__(self, spec: PrecoderSpec, settings: NetworkSettings) -> None:
         super().__init__()
-        sizes = (spec.subbands * 2 * spec.ports, spec.values - 1)
-        self.stack = Stack(spec, settings)
-        self.fully_connected = nn.Linear(*(sizes if encoding else sizes[::-1]), bias=False)
-        self.means = nn.Parameter(torch.zeros(MOST_RANK, sizes[0]))
-        self.log_scales = nn.Parameter(torch.zeros(MOST_RANK, sizes[1]))
+        self.stack = Stack(spec, settings, hints=2)
 
-
-class Encoder(Side):
-    """Gives values of about unit variance: a gain, and then a shape of unit power."""
-
-    def forward(self, tokens: Tensor, layer: Tensor, fidelities: Tensor) -> Tensor:
-        centred = self.stack(tokens, layer, fidelities).flatten(1) - layer @ self.means
-        values = in_float32(self.fully_connected, centred) * (-layer @ self.log_scales).exp()
-        shares = fidelities[:, 1:] / (fidelities[:, 1:].sum(1, keepdim=True) + TINY)
-        gain = ((shares * values.square()).sum(1, keepdim=True) + 1e-3).sqrt()
-        shape = PEAK * (values / gain / PEAK).tanh()
-        shape = shape / ((shares * shape.square()).sum(1, keepdim=True) + 1e-3).sqrt()
-        return torch.cat([((gain.log() - GAIN_MEAN) / GAIN_SPREAD).clamp(-2.5, 2.5), shape], 1)
-
-
-class Decoder(Side):
-    def forward(self, values: Tensor, layer: Tensor, fidelities: Tensor) -> Tensor:
-        scales = (GAIN_MEAN + values[:, :1] * GAIN_SPREAD + layer @ self.log_scales).exp()
-        flat = in_float32(self.fully_connected, values[:, 1:] * scales) + layer @ self.means
-        return self.stack(flat.unflatten(1, (self.stack.shape[0], -1)), layer, fidelities)
+    def forward(
+        self, cells: Tensor, fidelities: Tensor, log_variances: Tensor, condition: Tensor
+    ) -> Tensor:
+        stack, hints = self.stack, (2 * fidelities, (log_variances + 8) / 5)
+        cells = stack.among_beams(cells.unflatten(1, stack.shape), condition, *hints)[0]
+        return stack.among_subbands(stack.to_tokens(cells), condition)
 
 
 class PrecoderNet(nn.Module):
     def __init__(self, spec: PrecoderSpec, settings: NetworkSettings) -> None:
         super().__init__()
         self.spec = spec
-        self.encoder, self.decoder = Encoder(spec, settings, True), Decoder(spec, settings, False)
-        self.log_variances = nn.Parameter(torch.zeros(MOST_RANK, spec.values))  # in bits
+        self.encoder, self.decoder = Encoder(spec, settings), Decoder(spec, settings)
+        self.prior = Prior(spec, settings)
 
     def forward(self, tokens: Tensor, layer: Tensor, bits: Tensor, noise: Tensor) -> Tensor:
-        """The loss: 1 - SGCS in dB. Each sample has a budget, and is weighted by its root."""
-        recovered = self.reconstruct(tokens, layer, bits, noise)
-        weights = bits.sqrt() * (1 + layer[:, 0])
-        return 10 * ((weights * (1 - sgcs(tokens, recovered))).sum() / weights.sum() + TINY).log10()
+        """The loss: 1 - SGCS in dB, as a mean of roots, so that easy channels count too."""
+        recovered, surprise = self._send(tokens, layer, bits, noise)
+        errors = (1 - sgcs(tokens, recovered)) * (bits / prior.USUAL_BITS).sqrt() + LEAST_ERROR
+        weights = 1 + layer[:, 0]
+        loss = 20 * ((weights * errors.sqrt()).sum() / weights.sum()).log10()
+        # A cell that gets no bits has no other gradient. This adds nothing to the loss's value.
+        return loss + LIKELIHOOD_WEIGHT * (surprise - surprise.detach())
 
     def reconstruct(self, tokens: Tensor, layer: Tensor, bits: Tensor, noise: Tensor) -> Tensor:
-        """With gradients: Gaussian `noise`, (batch, values), stands in for the quantiser."""
-        fidelities = self.fidelities(layer, bits)
-        values = self.encoder(tokens, layer, fidelities)
-        values = fidelities * values + (fidelities * (1 - fidelities) + TINY).sqrt() * noise
-        return self.decoder(values, layer, fidelities)
+        """layer: one-hot. bits: but for the alignment's. noise: (batch, spec.quantised_values)."""
+        return self._send(tokens, layer, bits, noise)[0]
 
-    def fidelities(self, layer: Tensor, bits: Tensor) -> Tensor:
-        """(batch, values): the share of each value's variance that reverse water-filling keeps."""
-        heights = in_float32(lambda rows: rows @ self.log_variances, layer) / 2
-        ordered = heights.sort(1, descending=True).values
-        counts = torch.arange(1, heights.shape[1] + 1, device=heights.device)
-        level = ((ordered.cumsum(1) - bits[:, None]) / counts).amax(1, keepdim=True)
-        return 1 - 4 ** (-EFFICIENCY * (heights - level).clamp(0, MOST_RATE))
+    def _send(
+        self, tokens: Tensor, layer: Tensor, bits: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The tokens recovered, and the cells' negative log likelihood under the prior."""
+        values, log_bits = self.spec.values, (bits[:, None] / prior.USUAL_BITS).log()
+        condition = torch.cat([layer, log_bits], 1)
+        summary, cells = self.encoder(tokens, condition).tensor_split([values - 1], 1)
+
+        share = (self.prior.share[0] + self.prior.share[1] * log_bits[:, 0]).sigmoid()
+        first_bits = (share * bits).clamp(max=MOST_RATE * values)
+        fidelities, _ = _water_fill(
+            _by_layer(condition, self.prior.summary_log_variances), first_bits
+        )
+        means, log_variances = self.prior(_noisy(summary, fidelities, noise[:, :values]), condition)
+
+        by_part = log_variances[:, :, None].expand(-1, -1, 2).flatten(1)[:, 1:]
+        fidelities, floor = _water_fill(by_part, bits - first_bits)
+        deviations, residuals = (by_part[:, 1:] / 2).exp2(), cells - means
+        sent = _noisy(residuals / deviations, fidelities, noise[:, values:])
+        cells = means + deviations * join_gain(sent, torch)
+
+        floor = floor.detach() / 2
+        variances = deviations.square() + floor
+        surprise = (variances.log() + (residuals.detach().square() + floor) / variances).mean()
+        return self.decoder(cells, fidelities[:, 1::2], log_variances[:, 1:], condition), surprise
 
     @torch.no_grad()
     def start_as_pca(self, tokens: Tensor, layer: Tensor) -> None:
-        """Make the fully connected layers the principal components of these samples."""
-        flat, shares = tokens.flatten(1), (layer + TINY) / (layer + TINY).sum(0)
-        means = shares.T @ flat
-        centred = flat - layer @ means
+        """Make the summary the principal components of these samples."""
+        cells = self.encoder.stack.to_cells(tokens).flatten(1)
+        mean, shares = cells.mean(0), ((layer + TINY) / (layer + TINY).sum(0)).T
+        centred = cells - mean
         components = principal_components(centred.double())[1][:, : self.spec.values - 1].float()
-        variances = (shares.T @ (centred @ components).square()).clamp(min=1e-5)
-        self.encoder.fully_connected.weight[:] = components.T
-        self.decoder.fully_connected.weight[:] = components
-        for side in (self.encoder, self.decoder):
-            side.means[:], side.log_scales[:] = means, variances.log() / 2
-        self.log_variances[:, 0], self.log_variances[:, 1:] = GAIN_LOG_VARIANCE, variances.log2()
+        summaries = centred @ components
+        scales = (summaries.square().mean(0) + 1e-5).sqrt()
+        encoder, own = self.encoder, self.prior
+        encoder.fully_connected.weight[:] = components.T
+        encoder.fully_connected.bias[:], encoder.log_scales[:] = -mean @ components, scales.log()
+        own.fully_connected.weight[:], own.fully_connected.bias[:] = components * scales, mean
+        missed = (centred - SUMMARY_SHARE * summaries @ components.T).unflatten(1, (-1, 2))
+        for table, gain, squares in zip(
+            (own.summary_log_variances, own.log_variances),
+            GAIN_LOG_VARIANCES,
+            (summaries.square(), missed.square().mean(2)),
+            strict=True,
+        ):
+            table[:, 0], table[:, 1:] = gain, (shares @ squares + 1e-5).log2()
+
+
+def _by_layer(condition: Tensor, table: Tensor) -> Tensor:
+    return in_float32(lambda one_hot: one_hot @ table, condition[:, :MOST_RANK])
+
+
+def _water_fill(log_variances: Tensor, bits: Tensor) -> tuple[Tensor, Tensor]:
+    """The share of each value's variance that is kept, and the variance of the errors left."""
+    heights, bits = log_variances / 2, (bits[:, None] - WASTED_BITS).clamp(min=0)
+    counts = torch.arange(1, heights.shape[1] + 1, device=heights.device)
+    level = ((heights.sort(1, descending=True).values.cumsum(1) - bits) / counts).amax(1, True)
+    return 1 - 4 ** (-EFFICIENCY * (heights - level).clamp(0, MOST_RATE)), 4**level
+
+
+def _noisy(values: Tensor, fidelities: Tensor, noise: Tensor) -> Tensor:
+    """A gain and a shape, as a trellis would restore them."""
+    sent = split_gain(values, fidelities, torch)
+    return fidelities * sent + (fidelities * (1 - fidelities) + TINY).sqrt() * noise
 
 
 def sgcs(ideal: Tensor, tokens: Tensor) -> Tensor:

@@ -5,11 +5,10 @@ from pydantic import Field
 from trainer.engine.recipe import Preset, Recipe
 from trainer.precoder.settings import NetworkSettings
 
-_UMA = {"scenario": "uma", "mirror": True}
+MULTIPATH = "multipath"
 PRESETS: dict[str, Preset] = {
-    "transnet-uma": _UMA | {"samples": 8192, "epochs": 156},
-    "transnet-uma-gpu": _UMA
-    | {"samples": 100_000, "epochs": 600, "batch": 1024, "rate": 6e-3, "layers": 2, "hidden": 256},
+    "transnet-uma": {"scenario": "uma", "mix": f"umi,{MULTIPATH}", "mirror": True}
+    | {"samples": 100_000, "epochs": 600, "batch": 1024, "width": 80, "layers": 3},
 }
 
 
@@ -20,13 +19,14 @@ class PrecoderRecipe(Recipe, NetworkSettings):
 
     scenario: str | None = Field(default=None, description="Such as uma, in place of --data.")
     samples: int = Field(default=8192, gt=0, description="How many of its channels to draw.")
+    mix: str = Field(default="", description=f"Scenarios or {MULTIPATH}, each half as many.")
     variable: str | None = Field(default=None, description="The array, in a file with several.")
     domain: str | None = Field(default=None, description="angle-delay or frequency.")
     axes: str | None = Field(default=None, description="Such as subcarrier,antenna,sample.")
     panel: str | None = Field(default=None, description="Such as 2x8x2; a line by default.")
     subbands: int | None = Field(default=None, gt=0, description="TS 38.214's by default.")
-    values: int = Field(default=256, gt=1, description="The most that a layer is reduced to.")
+    values: int = Field(default=64, gt=1, description="In a layer's summary.")
     layer_bits: int = Field(default=384, ge=16, description="The largest budget of a layer.")
     mirror: bool = Field(default=False, description="Add mirror images: for a symmetric sector.")
     batch: int = Field(default=256, gt=0, description="Samples in a step, over all processes.")
-    rate: float = Field(default=1e-2, gt=0, description="The peak learning rate.")
+    rate: float = Field(default=6e-3, gt=0, description="The peak learning rate.")

@@ -11,7 +11,8 @@ class NetworkSettings(Record):
     width: int = Field(default=64, gt=0, description="Of a token.")
     heads: int = Field(default=4, gt=0, description="Of each attention layer.")
     hidden: int = Field(default=192, gt=0, description="The feed-forward width.")
-    layers: int = Field(default=1, gt=0, description="A side, for subbands and for beams.")
+    layers: int = Field(default=2, gt=0, description="Among the beams, on each side.")
+    prior_width: int = Field(default=256, gt=0, le=1024, description="Of the prior's layers.")
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:

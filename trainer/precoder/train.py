@@ -1,8 +1,6 @@
 """From CSI to a model folder of TransNet+ for precoders."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,10 +11,10 @@ from torch import Tensor
 from mimolink.channels import tr38901
 from mimolink.core.progress import stderr
 from mimolink.csi.codecs.eigennet.codec import EigenNetCodec
-from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE, Quantiser
+from mimolink.csi.codecs.eigennet.prior import Prior, condition
+from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE
 from mimolink.csi.codecs.precoding import PrecoderCodec
 from mimolink.csi.codecs.pursuit.codec import PursuitCodec
-from mimolink.csi.io.source import CsiSource
 from mimolink.csi.layout import Csi, Domain, Layout, Panel
 from mimolink.csi.metrics import Mean
 from mimolink.csi.precoders import MOST_RANK, mean_sgcs
@@ -32,17 +30,25 @@ from trainer.engine.export import export, round_weights
 from trainer.engine.hardware import open_hardware
 from trainer.engine.runs import load_weights, open_parent, train
 from trainer.engine.split import validation_mask
+from trainer.precoder.channels import draw_eigenvectors, read_eigenvectors
 from trainer.precoder.data import LayerData
 from trainer.precoder.network import PrecoderNet
 from trainer.precoder.recipe import PrecoderRecipe
 from trainer.precoder.settings import NetworkSettings
 
-SCENARIO_SEED = 1
 PCA_SAMPLES = 24_000
 VALIDATION_DRAWS = 2  # of a layer and a budget, for each validation sample
 SCORED_SAMPLES = 100
 SCORED_LAYER_BITS = (32, 64, 128, 256, 384)
-LEVEL_SPREAD, LEVEL_TAILS = 1.08, 0.05
+LEVEL_SPREAD = 1.04
+# By part of a parameter's name. Principal components are a fine start, and should move slowly.
+RATE_SCALES = {
+    "prior.fully_connected": 0.02,
+    "fully_connected": 0.1,
+    "log_variances": 1,
+    "prior.": 0.3,
+    "readout": 0.3,
+}
 
 
 @dataclass(frozen=True)
@@ -59,23 +65,22 @@ class PrecoderTask:
     def batch(
         self, indices: NDArray[np.int64], rng: np.random.Generator, device: torch.device
     ) -> tuple[Tensor, ...]:
-        return tuple(tensor.to(device) for tensor in self.data.batch(indices, rng, self.mirror))
+        return self.data.batch(indices, rng, self.mirror)
 
     def validation_batches(self) -> list[tuple[Tensor, ...]]:
         rng, every = np.random.default_rng(0), np.arange(len(self.validation.tokens))
         return [self.validation.batch(every, rng) for _ in range(VALIDATION_DRAWS)]
 
     def rate_scale(self, parameter: str) -> float:
-        # Principal components are a fine start, and should move slowly.
-        return 0.05 if "fully_connected" in parameter or "means" in parameter else 1
+        return next((RATE_SCALES[part] for part in RATE_SCALES if part in parameter), 1)
 
 
 def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
     parent = open_parent(recipe, "precoder")
-    description, layout, ideal = _eigenvectors(recipe, recipe.data)
-    test = _eigenvectors(recipe, recipe.test)[2] if recipe.test else None
-    spec = _spec(recipe, layout, ideal.shape[1])
+    description, panel, ideal = _eigenvectors(recipe)
+    test = read_eigenvectors(recipe.test, recipe)[2] if recipe.test else None
+    spec = _spec(recipe, panel, ideal.shape[1])
     if test is not None and test.shape[1:3] != ideal.shape[1:3]:
         raise InvalidInputError("--test has other ports or subbands than the training data.")
     if parent and parent.manifest.spec != spec:
@@ -85,7 +90,11 @@ def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
         )
     settings = recipe.part(NetworkSettings, parent.manifest.network if parent else None)
     held_out = validation_mask(len(ideal), recipe.out)
-    data, validation = (LayerData.of(ideal[mask], spec) for mask in (~held_out, held_out))
+    others = [name.strip() for name in recipe.mix.split(",") if name.strip()]
+    mixed = (draw_eigenvectors(name, len(ideal) // 2, panel, spec.subbands) for name in others)
+    parts = [ideal[~held_out], *(part[..., : ideal.shape[-1]] for part in mixed)]
+    data, validation = (LayerData.of(own, spec) for own in (np.concatenate(parts), ideal[held_out]))
+    description = ", ".join([description, *others])
     with open_hardware(recipe.device) as hardware:
         torch.manual_seed(recipe.seed)
         network, rng = PrecoderNet(spec, settings), np.random.default_rng(0)
@@ -94,7 +103,7 @@ def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
         else:
             drawn = rng.integers(len(data.tokens), size=min(PCA_SAMPLES, 8 * len(data.tokens)))
             network.start_as_pca(*data.batch(drawn, rng, recipe.mirror)[:2])
-        task = PrecoderTask(network, data, validation, recipe.mirror)
+        task = PrecoderTask(network, data.to(hardware.device), validation, recipe.mirror)
         training = train(task, recipe, hardware, description, data.fingerprint, parent)
         if not hardware.leads:
             return None
@@ -119,71 +128,65 @@ def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
 
 
 def load_precoder_weights(network: PrecoderNet, folder: ModelFolder) -> None:
-    """The allocation of bits is in neither graph, and so is kept with the quantiser."""
-    load_weights(network, folder, kept=("log_variances",))
-    quantiser = Quantiser.from_bytes(folder.read()[QUANTISER])
-    network.log_variances.data[:] = torch.tensor(quantiser.log_variances)
+    """The prior is in neither graph, but with the quantiser."""
+    weights = Prior.from_bytes(folder.read()[QUANTISER]).weights
+    load_weights(
+        network, folder, others={f"prior.{n}": torch.tensor(w) for n, w in weights.items()}
+    )
 
 
-def _eigenvectors(recipe: PrecoderRecipe, path: Path | None) -> tuple[str, Layout, Csi]:
-    """Of the file at `path`, or with none, of the recipe's scenario, at their highest rank."""
-    blocks: Iterable[Csi]
-    if path:
-        source = CsiSource.open(
-            path, recipe.variable, domain=recipe.domain, axes=recipe.axes, panel=recipe.panel
-        )
-        description, layout, blocks = source.origin, source.layout, source.blocks()
-    elif recipe.scenario:
-        description = f"TR 38.901 {recipe.scenario}, seed {SCENARIO_SEED}"
-        shape = (MOST_RANK, tr38901.RESOURCE_BLOCKS, int(np.prod(tr38901.PANEL)))
-        layout = Layout(shape, Domain.FREQUENCY, tr38901.PANEL)
-        if recipe.panel not in (None, str(tr38901.PANEL)):
-            raise InvalidInputError(f"scenarios are drawn for {tr38901.PANEL} alone. Give --data.")
-        blocks = tr38901.generate_blocks(recipe.scenario, recipe.samples, SCENARIO_SEED, MOST_RANK)
-    else:
+def _eigenvectors(recipe: PrecoderRecipe) -> tuple[str, Panel, Csi]:
+    if recipe.data:
+        return read_eigenvectors(recipe.data, recipe)
+    if not recipe.scenario:
         raise InvalidInputError("there is nothing to train on. Give --data or --scenario.")
-    quantity = Precoders("auto", recipe.subbands)
-    return description, layout, np.concatenate([quantity.ideal(csi, layout) for csi in blocks])
+    panel = Panel.parse(recipe.panel) if recipe.panel else tr38901.PANEL
+    ideal = draw_eigenvectors(recipe.scenario, recipe.samples, panel, recipe.subbands)
+    return recipe.scenario, panel, ideal
 
 
-def _spec(recipe: PrecoderRecipe, layout: Layout, subbands: int) -> PrecoderSpec:
-    values = min(recipe.values, 2 * layout.antennas * subbands + 1)
-    panel = layout.panel or Panel(1, layout.antennas, 1)
-    if MOST_RATE * values < recipe.layer_bits:
+def _spec(recipe: PrecoderRecipe, panel: Panel, subbands: int) -> PrecoderSpec:
+    parts = 2 * int(np.prod(panel)) * subbands
+    if MOST_RATE * parts < recipe.layer_bits:
         raise InvalidInputError(
-            f"{values} values cannot use {recipe.layer_bits} bits. "
-            f"Give --layer-bits {MOST_RATE * values} or fewer."
+            f"a layer of {parts} real values cannot use {recipe.layer_bits} bits. "
+            f"Give --layer-bits {MOST_RATE * parts} or fewer."
         )
+    values = min(recipe.values, parts + 1)
     return PrecoderSpec(panel=panel, subbands=subbands, values=values, layer_bits=recipe.layer_bits)
 
 
 def _export(network: PrecoderNet, data: LayerData) -> Files:
     round_weights(network)
+    cells = network.spec.cells
 
     def encoder_inputs(count: int) -> dict[str, Tensor]:
-        indices = np.arange(count) % len(data.tokens)
-        tokens, layer, bits, _ = data.batch(indices, np.random.default_rng(0))
-        fidelities = network.fidelities(layer, bits).detach()
-        return {"tokens": tokens, "layer": layer, "fidelities": fidelities}
+        return {
+            "tokens": data.tokens[torch.arange(count) % len(data.tokens), 0],
+            "condition": torch.tensor(condition(0, network.spec.layer_bits, count)),
+        }
 
     def decoder_inputs(count: int) -> dict[str, Tensor]:
-        tokens, *conditions = (inputs := encoder_inputs(count)).values()
-        del inputs["tokens"]
-        return {"values": network.encoder(tokens, *conditions).detach()} | inputs
+        tokens, conditions = encoder_inputs(count).values()
+        return {
+            "cells": network.encoder.stack.to_cells(tokens).flatten(1),
+            "fidelities": torch.rand(count, cells),
+            "log_variances": -12 * torch.rand(count, cells),
+            "condition": conditions,
+        }
 
-    quantiser = Quantiser(network.log_variances.detach().numpy(), _levels())
+    weights = {name: weight.double().numpy() for name, weight in network.prior.state_dict().items()}
     return {
         ENCODER: export(network.encoder, encoder_inputs, "values"),
         DECODER: export(network.decoder, decoder_inputs, "tokens"),
-        QUANTISER: quantiser.to_bytes(),
+        QUANTISER: Prior(weights, _levels()).to_bytes(),
     }
 
 
 def _levels() -> NDArray[np.float32]:
-    """Gaussian quantiles in a random order, with the heavier tails that the values have."""
+    """Gaussian quantiles in a random order."""
     levels = np.random.default_rng(0).permutation(ndtri((np.arange(LEVELS) + 0.5) / LEVELS))
-    levels *= 1 + LEVEL_TAILS * levels**2
-    return (LEVEL_SPREAD * levels / levels.std()).astype(np.float32)
+    return (LEVEL_SPREAD * levels).astype(np.float32)
 
 
 def _errors(codec: PrecoderCodec, spec: PrecoderSpec, ideal: Csi) -> dict[int, Curve]:

@@ -16,12 +16,22 @@ class PrecoderSpec(Spec):
     # Polarisations, columns and rows.
     panel: tuple[Annotated[int, Field(ge=1, le=2)], PositiveInt, PositiveInt]
     subbands: int = Field(ge=1, le=64)
-    values: int = Field(ge=2, le=2048)  # that the encoder gives for one layer
+    values: int = Field(ge=2, le=2048)  # in a layer's summary
     layer_bits: int = Field(ge=16, le=2048)  # the most for one layer
 
     @property
     def ports(self) -> int:
         return math.prod(self.panel)
+
+    @property
+    def cells(self) -> int:
+        """Of a layer: each is one tap of one beam and polarisation."""
+        return self.ports * self.subbands
+
+    @property
+    def quantised_values(self) -> int:
+        """The summary, the cells' gain, and each cell's two parts."""
+        return self.values + 1 + 2 * self.cells
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,18 +1,23 @@
-"""TransNet+ for precoders as a codec: each layer to tokens, to values, to bits, and back."""
+"""TransNet+ for precoders as a codec: each layer to a summary and cells, to bits, and back.
 
-from functools import lru_cache
+A cell is one tap of one beam and polarisation. The summary is sent first. It gives both ends each
+cell's mean and variance, and so its share of the other bits.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mimolink.core.arrays import Floats
-from mimolink.csi.codecs.bitstream import BitFields, Packed, pack_bits, unpack_bits
+from mimolink.csi.codecs.bitstream import BitFields, Bits, Packed, pack_bits, unpack_bits
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.eigennet.alignment import Aligner
-from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE, Quantiser, Trellis
+from mimolink.csi.codecs.eigennet.gain_shape import join_gain, split_gain
+from mimolink.csi.codecs.eigennet.prior import Prior, Reals, condition
+from mimolink.csi.codecs.eigennet.trellis import MOST_RATE, Trellis
 from mimolink.csi.codecs.interface import Expected
 from mimolink.csi.codecs.precoding import DEFAULT_LAYER_BITS, PrecoderCodec
 from mimolink.csi.layout import Csi, Layout, Panel
-from mimolink.csi.precoders import MOST_RANK
 from mimolink.csi.transforms import unit_vectors
 from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
@@ -22,7 +27,17 @@ from mimolink.runtime.manifests.transnet import QUANTISER
 from mimolink.runtime.sessions import Runtime
 
 LEAST_PAYLOAD = 4  # a layer's bits, past its side information
-SECONDS_PER_LAYER = 4e-4
+SECONDS_PER_LAYER = 7e-4
+LATER_WEIGHT = 0.7  # how far a layer is trusted, beside the one before
+
+
+class _Cells(NamedTuple):
+    """What a summary says of the cells. Each has a real and an imaginary part."""
+
+    means: Reals
+    log_variances: Reals  # one for both parts
+    deviations: Reals
+    trellis: Trellis
 
 
 class EigenNetCodec(PrecoderCodec):
@@ -42,13 +57,9 @@ class EigenNetCodec(PrecoderCodec):
         self._validation, self._baseline = validation or {}, baseline or {}
         self.encoder, self.decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
         self.aligner = Aligner(Panel(*spec.panel), spec.subbands)
-        quantiser = Quantiser.from_bytes(files[QUANTISER])
-        shapes = [(MOST_RANK, spec.values), (LEVELS,)]
-        if [
-            part.shape for part in quantiser
-        ] != shapes or spec.layer_bits > MOST_RATE * spec.values:
+        self.prior = Prior.from_bytes(files[QUANTISER])
+        if not self.prior.fits(spec) or spec.layer_bits > MOST_RATE * 2 * spec.cells:
             raise SetupError(f"the files of {name} do not fit its manifest.")
-        self._trellis = lru_cache(maxsize=32)(quantiser.trellis)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         spec, panel, layers = self.spec, self.aligner.panel, self.quantity.layers(layout)
@@ -70,23 +81,17 @@ class EigenNetCodec(PrecoderCodec):
     def pack_precoders(self, ideal: Csi, header: Header) -> Packed:
         tokens, side = self.aligner.align(ideal)
         parts = [BitFields(self.aligner.side_widths(ideal.shape[-1])).to_bits(side)]
-        for layer, trellis in enumerate(self._trellises(header)):
-            own = np.ascontiguousarray(tokens[:, layer])
-            values = self.encoder(own, *_conditions(layer, trellis, len(own)))
-            parts.append(trellis.quantise(values.reshape(len(own), self.spec.values)))
+        for layer, bits in enumerate(self._layer_bits(header)):
+            parts += self._encode_layer(np.ascontiguousarray(tokens[:, layer]), layer, bits)
         return pack_bits(np.hstack(parts), header.bits)
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
-        trellises, bits = self._trellises(header), unpack_bits(packed, header.bits)
-        widths = self.aligner.side_widths(len(trellises))
-        starts = np.cumsum([sum(widths), *(trellis.ends[-1] for trellis in trellises[:-1])])
-        side, *payloads = np.split(bits, starts, axis=1)
-        tokens = [
-            self.decoder(trellis.restore(payload), *_conditions(layer, trellis, len(bits)))
-            for layer, (trellis, payload) in enumerate(zip(trellises, payloads, strict=True))
-        ]
+        budgets, bits = self._layer_bits(header), unpack_bits(packed, header.bits)
+        widths = self.aligner.side_widths(len(budgets))
+        side, *payloads = np.split(bits, np.cumsum([sum(widths), *budgets[:-1]]), axis=1)
+        tokens = [self._decode_layer(payload, layer) for layer, payload in enumerate(payloads)]
         precoders = self.aligner.restore(np.stack(tokens, 1), BitFields(widths).from_bits(side))
-        return self.quantity.delivered(unit_vectors(precoders.mT).mT, header.layout)
+        return self.quantity.delivered(_nearest_orthonormal(precoders), header.layout)
 
     def expected(self, header: Header) -> Expected:
         rank = self.quantity.layers(header.layout)
@@ -99,15 +104,50 @@ class EigenNetCodec(PrecoderCodec):
         )
 
     def warm(self) -> None:
-        self._trellis(0, LEAST_PAYLOAD).quantise(np.zeros((1, self.spec.values), np.float32))
+        tokens = np.zeros((1, self.spec.subbands, 2 * self.spec.ports), np.float32)
+        self._decode_layer(np.hstack(self._encode_layer(tokens, 0, LEAST_PAYLOAD)), 0)
 
-    def _trellises(self, header: Header) -> list[Trellis]:
+    def _layer_bits(self, header: Header) -> list[int]:
         layers = self.quantity.layers(header.layout)
         share, spare = divmod(header.bits - sum(self.aligner.side_widths(layers)), layers)
-        return [self._trellis(layer, share + (layer < spare)) for layer in range(layers)]
+        return [share + (layer < spare) for layer in range(layers)]
+
+    def _encode_layer(self, tokens: Floats, layer: int, bits: int) -> list[Bits]:
+        conditions = condition(layer, bits, len(tokens))
+        summary, cells = np.split(self.encoder(tokens, conditions), [self.spec.values - 1], 1)
+        trellis = self._summary_trellis(layer, bits, len(tokens))
+        first = trellis.quantise(split_gain(summary, trellis.fidelities))
+        known = self._cells(trellis.restore(first), conditions, bits - first.shape[1])
+        residuals = (cells - known.means) / known.deviations
+        return [first, known.trellis.quantise(split_gain(residuals, known.trellis.fidelities))]
+
+    def _decode_layer(self, payload: Bits, layer: int) -> Floats:
+        samples, bits = payload.shape
+        conditions = condition(layer, bits, samples)
+        first, rest = np.split(payload, [self.prior.summary_bits(bits)], 1)
+        summary = self._summary_trellis(layer, bits, samples).restore(first)
+        known = self._cells(summary, conditions, rest.shape[1])
+        cells = known.means + known.deviations * join_gain(known.trellis.restore(rest))
+        inputs = cells, known.trellis.fidelities[:, 1::2], known.log_variances
+        return self.decoder(*(np.ascontiguousarray(a, np.float32) for a in inputs), conditions)
+
+    def _summary_trellis(self, layer: int, bits: int, samples: int) -> Trellis:
+        prior = self.prior
+        return Trellis(prior.of_summary(layer, samples), prior.summary_bits(bits), prior.levels)
+
+    def _cells(self, summary: Floats, conditions: Floats, bits: int) -> _Cells:
+        means, log_variances = self.prior.of_cells(summary, conditions)
+        by_part = log_variances.repeat(2, 1)[:, 1:]  # the gain has only one
+        return _Cells(
+            means + self.prior.linear_estimate(join_gain(summary)),
+            log_variances[:, 1:],
+            2 ** (by_part[:, 1:] / 2),
+            Trellis(by_part, bits, self.prior.levels),
+        )
 
 
-def _conditions(layer: int, trellis: Trellis, samples: int) -> tuple[Floats, Floats]:
-    """What both networks are told, for each sample: the layer, one-hot, and the fidelities."""
-    one_hot = np.eye(MOST_RANK, dtype=np.float32)[layer]
-    return np.tile(one_hot, (samples, 1)), np.tile(trellis.fidelities, (samples, 1))
+def _nearest_orthonormal(precoders: Csi) -> Csi:
+    """Löwdin's orthogonalisation. True layers are orthogonal, so their overlaps are all error."""
+    weights = LATER_WEIGHT ** np.arange(precoders.shape[-1], dtype=np.float32)
+    left, _, right = np.linalg.svd(unit_vectors(precoders.mT).mT * weights, full_matrices=False)
+    return left @ right

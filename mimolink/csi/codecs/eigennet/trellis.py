@@ -2,10 +2,8 @@
 
 A value is looked up from the last WINDOW bits that have been sent by its turn, and the Viterbi
 algorithm finds the best bits. That comes far nearer the rate-distortion bound than rounding does.
+Rates and decoded values are the same on every machine, to the last bit.
 """
-
-import io
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,81 +14,90 @@ from mimolink.csi.codecs.bitstream import Bits
 
 WINDOW = 10
 WINDOWS = 1 << WINDOW
-LEVELS = 2 * WINDOWS  # each value has its own stretch of them
+LEVELS = 2 * WINDOWS  # each turn has its own stretch of them
 STRIDE = 37
 PARTS = 8  # of a bit, in which rates are shared out
 MOST_RATE = 5  # bits a value
 LEAD = WINDOW - MOST_RATE  # bits go so far ahead of their values, or the last serve too few
-HEADROOM = 0.45  # for the finest values, which the network drives past unit variance
+HEADROOM = 0.45  # for the finest values, which a network drives past unit variance
 EFFICIENCY = 0.9  # the share of its bits that an ideal quantiser would need
 
+# By rate, in parts: the share of a value's variance that is kept, and the spread of its levels.
+FIDELITIES = (1 - 4 ** (-EFFICIENCY * np.arange(PARTS * MOST_RATE + 1) / PARTS)).astype(np.float32)
+SPREADS = (np.sqrt(FIDELITIES) * (1 + HEADROOM * FIDELITIES**8)).astype(np.float16)
 
-class Trellis(NamedTuple):
-    ends: Integers  # for each value that is sent, the bits up to its turn
-    fidelities: Floats  # for every value, the share of its variance that is kept
-    levels: Floats  # (values sent, WINDOWS)
 
-    @classmethod
-    def of(cls, rates: NDArray[np.float64], levels: Floats) -> "Trellis":
-        """rates: each value's bits, whose sum is whole. levels: LEVELS unit Gaussians."""
-        sent = np.flatnonzero(rates)[-1] + 1
-        totals = rates[:sent].cumsum()
-        ends = np.minimum(totals.astype(np.int64) + LEAD, int(totals[-1]))
-        fidelities = (1 - 4 ** (-EFFICIENCY * rates)).astype(np.float32)
-        places = STRIDE * np.arange(sent)[:, None] % WINDOWS + np.arange(WINDOWS)
-        spreads = np.sqrt(fidelities) * (1 + HEADROOM * fidelities**8)
-        return cls(ends, fidelities, spreads[:sent, None] * levels[places])
+class Trellis:
+    """For a batch, whose rows each share out the same number of bits in their own way."""
+
+    def __init__(self, log_variances: NDArray[np.floating], bits: int, levels: Floats) -> None:
+        """log_variances: (rows, values), in bits. levels: LEVELS unit Gaussians."""
+        self._bits, self._levels = bits, levels
+        order = np.argsort(-log_variances, stable=True)
+        rates = _water_fill(np.take_along_axis(log_variances, order, 1), bits)
+        turns = int(np.count_nonzero(rates, 1).max())
+        self._rows = np.arange(len(order))[:, None]
+        self._order, self._rates = order[:, :turns], rates[:, :turns]
+        self._ends = np.minimum(self._rates.cumsum(1) // PARTS + LEAD, bits)  # of each turn's bits
+        self.fidelities = np.zeros(order.shape, np.float32)
+        self.fidelities[self._rows, self._order] = FIDELITIES[self._rates]
 
     def quantise(self, values: Floats) -> Bits:
         """(rows, values) to (rows, bits)."""
-        bits = np.zeros((len(values), self.ends[-1]), np.uint8)
-        costs = np.zeros((len(self.ends) + 1, WINDOWS), np.float32)
+        bits = np.zeros((len(values), self._bits), np.uint8)
+        costs = np.zeros((self._rates.shape[1] + 1, WINDOWS), np.float32)
         costs[0, 1:] = np.inf
-        steps, weights = np.diff(self.ends, prepend=0), np.reciprocal(1 - self.fidelities)
-        for row, own in zip(bits, values, strict=True):
-            _viterbi(own, weights, steps, self.levels, costs, row)
+        values = values[self._rows, self._order].astype(np.float32)
+        weights, spreads = 1 / (1 - FIDELITIES[self._rates]), SPREADS[self._rates].astype("f4")
+        steps = np.diff(self._ends, prepend=0)
+        for row, turns in enumerate(np.count_nonzero(self._rates, 1)):
+            own = values[row], weights[row], spreads[row], steps[row, :turns]
+            _viterbi(*own, self._levels, costs, bits[row])
         return bits
 
     def restore(self, bits: Bits) -> Floats:
-        padded = np.pad(bits, ((0, 0), (WINDOW, 0)))
-        windows = padded[:, self.ends[:, None] + np.arange(WINDOW)] @ (1 << np.arange(WINDOW)[::-1])
-        values = np.zeros((len(bits), len(self.fidelities)), np.float32)
-        values[:, : len(self.ends)] = self.levels[np.arange(len(self.ends)), windows]
+        padded, powers = np.pad(bits, ((0, 0), (WINDOW, 0))), 1 << np.arange(WINDOW)[::-1]
+        windows = np.lib.stride_tricks.sliding_window_view(padded, WINDOW, 1) @ powers
+        starts = STRIDE * np.arange(self._ends.shape[1]) % WINDOWS
+        levels = self._levels[starts + windows[self._rows, self._ends]]
+        values = np.zeros_like(self.fidelities)
+        values[self._rows, self._order] = SPREADS[self._rates] * levels
         return values
 
 
-class Quantiser(NamedTuple):
-    """A model's trellises, for every layer and budget."""
+def _water_fill(descending: NDArray[np.floating], bits: int) -> Integers:
+    """Reverse water-filling, in parts of a bit. Of equal claims to a part, the first has it."""
+    heights = np.rint(descending * (PARTS / 2)).astype(np.int64)
 
-    log_variances: Floats  # (layers, values), in bits: what each value is worth
-    levels: Floats
+    def rates_at(level: Integers) -> Integers:
+        return np.minimum(np.maximum(heights - level, 0), PARTS * MOST_RATE)
 
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "Quantiser":
-        with np.load(io.BytesIO(content)) as arrays:
-            return cls(*(arrays[name].astype(np.float32) for name in cls._fields))
-
-    def to_bytes(self) -> bytes:
-        content = io.BytesIO()
-        np.savez(content, log_variances=self.log_variances, levels=self.levels)
-        return content.getvalue()
-
-    def trellis(self, layer: int, bits: int) -> Trellis:
-        """Reverse water-filling, a part of a bit at a time. Its sums are exact on any machine."""
-        worth = self.log_variances[layer, :, None] / 2.0 - np.arange(PARTS * MOST_RATE) / PARTS
-        chosen = np.argsort(-worth, axis=None, stable=True)[: PARTS * bits] // worth.shape[1]
-        return Trellis.of(np.bincount(chosen, minlength=len(worth)) / PARTS, self.levels)
+    low, high = heights[:, -1:] - PARTS * MOST_RATE, heights[:, :1]
+    while (high - low > 1).any():  # `low` spends all the bits or more, and `high` no more
+        middle = (low + high) // 2
+        enough = rates_at(middle).sum(1, keepdims=True) >= PARTS * bits
+        low, high = np.where(enough, middle, low), np.where(enough, high, middle)
+    rates = rates_at(high)
+    claims, spare = rates_at(low) - rates, PARTS * bits - rates.sum(1, keepdims=True)
+    return rates + claims * (claims.cumsum(1) <= spare)
 
 
 @compiled
 def _viterbi(
-    values: Floats, weights: Floats, steps: Integers, levels: Floats, costs: Floats, bits: Bits
+    values: Floats,
+    weights: Floats,
+    spreads: Floats,
+    steps: Integers,
+    levels: Floats,
+    costs: Floats,
+    bits: Bits,
 ) -> None:
     """costs: for each turn and window, the least weighted error of any bits that end so."""
     survivors = np.empty(WINDOWS, np.float32)
     for turn in range(len(steps)):
-        step, before, after, own = steps[turn], costs[turn], costs[turn + 1], levels[turn]
-        states, value, weight = WINDOWS >> step, values[turn], weights[turn]
+        step, before, after = steps[turn], costs[turn], costs[turn + 1]
+        states, own = WINDOWS >> step, levels[STRIDE * turn % WINDOWS :]
+        value, weight, spread = values[turn], weights[turn], spreads[turn]
         for state in range(states):
             survivors[state] = before[state]
         for dropped in range(states, WINDOWS, states):
@@ -98,7 +105,7 @@ def _viterbi(
             for state in range(states):
                 survivors[state] = min(survivors[state], rivals[state])
         for window in range(WINDOWS):
-            error = value - own[window]
+            error = value - spread * own[window]
             after[window] = survivors[np.uint64(window >> step)] + weight * error * error
     window, place = _cheapest(costs[len(steps)], 0, 1), len(bits)
     for turn in range(len(steps) - 1, -1, -1):
