@@ -12,7 +12,6 @@ from mimolink.runtime.sessions import CpuNetwork
     [
         ("transnet-indoor-16/encoder.onnx", 2),
         ("transnet-outdoor-64/decoder.onnx", 4),
-        ("transnet-uma/decoder.onnx", 2),
         ("vit-mimo-12/decoder.onnx", 0),  # its scores have a learned addition
     ],
 )

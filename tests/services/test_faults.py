@@ -185,10 +185,10 @@ def test_one_link_and_one_ue_reach_every_worker_and_the_metrics_add_up(indoor):
         eventually(lambda: ue.log().count("serving on") == bs.log().count("serving on") == 2, 60)
         with mimolink.Link(ue.address) as link, mimolink.Link(ue.address) as other:
             for each in [link, other] * 16:  # the kernel shares out 16 connections at random
-                each.feedback(indoor[:40], "transnet-indoor-16")
+                each.feedback(indoor[:80], "transnet-indoor-16")  # too many for a lasting stream
             assert workers_reached(ue) == workers_reached(bs) == 2
         assert ue.metric("mimolink_requests_total", status="OK") == 32
-        assert ue.metric("mimolink_feedback_bits_total") == 32 * 40 * 1024
+        assert ue.metric("mimolink_feedback_bits_total") == 32 * 80 * 1024
         children = psutil.Process(ue.process.pid).children()
         ue.process.terminate()
         assert ue.process.wait(20) == 0
