@@ -14,6 +14,7 @@ from mimolink.image.files import PHOTOGRAPH, read_image
 from mimolink.registry.catalogue import Catalogue
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("long", deadline=None, max_examples=500, database=None)
 settings.load_profile("quick")
 
 

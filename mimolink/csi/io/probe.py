@@ -50,7 +50,7 @@ def _indices(stored: Stored, part: int | None) -> Iterator[Index]:
 
 
 def _piece(stored: Stored, part: int | None, index: Index) -> Piece:
-    values = stored.read_complex(index, part).astype(complex)
+    values = np.array(stored.read_complex(index, part), complex, ndmin=1)
     values[~np.isfinite(values)] = 0
     return values if values.ndim > 2 else values[None]
 

@@ -22,6 +22,7 @@ from mimolink.csi.transforms import norms, scaled, unit_norm
 
 LEVEL_RANGE = 224  # of a gain's natural logarithm, about zero: all that float32 holds
 LEAST_GAIN = 1e-3  # of a chain, over the whole sample's
+LONGEST, MOST_MASS = 2**40, 2**59  # past these, the arithmetic coder's integers overflow
 
 
 class Posed(NamedTuple):
@@ -68,16 +69,20 @@ class Basis:
 
     @classmethod
     def load(cls, content: bytes, matrix_shape: tuple[int, ...]) -> Self:
-        """The compiled loops check no bounds, so the arrays must agree before they run."""
+        """The compiled loops check no bounds or overflow, so the arrays are checked first."""
         basis = cls(**from_npz(content))
         count, boxes = len(basis.pose_lengths), basis.pose_boxes
         if not (
             basis.shape.shape[1:] == matrix_shape
+            and basis.shape.dtype == basis.vectors.dtype == np.complex64
             and count in (3, 1 + 2 * matrix_shape[1])
             and (boxes.shape[0], *boxes.shape[2:]) == (count, 3)
             and basis.deviations.shape == (2 * len(basis.vectors),)
             and basis.vectors.shape[1:] == (basis.shape.size,)
             and all(part.dtype == np.int64 and part.min() >= 0 for part in basis._priors)
+            and max(basis.pose_lengths.max(), basis.deviations.max()) < LONGEST
+            and boxes[..., :2].max() <= CIRCLE
+            and boxes[..., 1:].prod(-1, float).sum(1).max() < MOST_MASS
         ):
             raise ValueError("the arrays of its basis do not fit one another")
         return basis

@@ -37,7 +37,8 @@ class Calibration:
     @classmethod
     def load(cls, spec: ArraySpec, content: bytes) -> Self:
         panel = Panel.parse(spec.panel) if spec.panel else None
-        return cls(Grid.parse(spec.grid), panel, **from_npz(content))
+        arrays = {name: array.astype(np.complex64) for name, array in from_npz(content).items()}
+        return cls(Grid.parse(spec.grid), panel, **arrays)
 
     def to_bytes(self) -> bytes:
         return to_npz({"gains": self.gains, "mixing": self.mixing})
