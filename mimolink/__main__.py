@@ -1,5 +1,7 @@
 """The `mimolink` command, also as python -m mimolink."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -41,6 +43,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads already fill the cores
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts and children go too
+    atexit.register(gc.freeze)  # a last collection of all that was imported takes half a second
     with reporting_errors():
         app(prog_name="mimolink")
 

@@ -7,8 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.channels.rayleigh import propagate
+from mimolink.image.encoded import for_part
 from mimolink.image.streams import Matrices, Streams
-from mimolink.image.tiling import TILE_VALUES, Part, Pixels, Shape
+from mimolink.image.tiling import TILE_VALUES, Part, Pixels, Shape, tile_count
+
+# Of one part of a large image. They fix the order of its symbols, so both ends must have the same.
+PART_BLOCKS, PART_BYTES = 512, 2**24
 
 
 class Decoded(NamedTuple):
@@ -50,6 +54,12 @@ class ImageCodec(ABC):
     def parts(self, shape: Shape, most_blocks: int) -> list[Part]:
         """How to cut a large image into images that are sent apart."""
 
+    def parts_for(self, shape: Shape, antennas: int) -> list[Part]:
+        """The pieces that an image is sent in, which bound the memory that it takes."""
+        tile_count(shape)
+        block_bytes = antennas * self.uses * np.complex64().itemsize
+        return self.parts(shape, min(max(PART_BYTES // block_bytes, 1), PART_BLOCKS))
+
     @abstractmethod
     def encode(self, image: Pixels, streams: Streams) -> Matrices:
         """To (blocks, transmit antennas, uses), of unit mean power a stream."""
@@ -69,6 +79,10 @@ class ImageCodec(ABC):
         self, image: Pixels, channel: Matrices, snr_db: float, rng: np.random.Generator
     ) -> Pixels:
         """The whole way, over a channel that both ends know: (1 or blocks, receive, transmit)."""
-        streams = self.plan(channel, snr_db)
-        received = propagate(self.encode(image, streams), channel, snr_db, streams.count, rng)
-        return self.decode(received, streams, image.shape).image
+        parts, arrived = self.parts_for(image.shape, max(channel.shape[1:])), np.empty_like(image)
+        for part in parts:
+            piece, matrices = image[part.rows, part.columns], for_part(channel, part, parts)
+            streams = self.plan(matrices, snr_db)
+            received = propagate(self.encode(piece, streams), matrices, snr_db, streams.count, rng)
+            arrived[part.rows, part.columns] = self.decode(received, streams, piece.shape).image
+        return arrived

@@ -18,8 +18,6 @@ from mimolink.image.tiling import Part, Pixels, Shape, tile_count
 
 LARGEST_ENTRY = 1e6
 USUAL_ANTENNAS = 2
-# Of one part of a large image. They fix the order of its symbols, so both ends must have the same.
-PART_BLOCKS, PART_BYTES = 512, 2**24
 
 
 @dataclass(frozen=True)
@@ -122,13 +120,6 @@ def draw(
     return draw_channel(fading, antennas, blocks, rng)
 
 
-def parts(codec: ImageCodec, shape: Shape, antennas: int) -> list[Part]:
-    """The pieces that an image is sent in, which bound the memory that it takes."""
-    tile_count(shape)
-    block_bytes = antennas * codec.uses * np.complex64().itemsize
-    return codec.parts(shape, min(max(PART_BYTES // block_bytes, 1), PART_BLOCKS))
-
-
 def encode(codec: ImageCodec, image: Pixels, known: KnownChannel) -> tuple[Matrices, int]:
     """The precoded symbols, (blocks, transmit antennas, uses), and how many streams they are."""
     streams = known.plan(codec, tile_count(image.shape))
@@ -200,7 +191,7 @@ def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Matric
 def _parts_and_channels(
     codec: ImageCodec, shape: Shape, known: KnownChannel
 ) -> list[tuple[Part, KnownChannel]]:
-    cut = parts(codec, shape, max(known.matrices.shape[1:]))
+    cut = codec.parts_for(shape, max(known.matrices.shape[1:]))
     return [(part, replace(known, matrices=for_part(known.matrices, part, cut))) for part in cut]
 
 

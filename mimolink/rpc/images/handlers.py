@@ -79,7 +79,7 @@ class ImageHalves:
         codec = self.codecs(request.model, shape)[0]
         antennas = request.antennas or images.usual_antennas(codec)
         response.header.CopyFrom(header_of(codec, shape))
-        response.parts.extend(map(part_message, images.parts(codec, shape, antennas)))
+        response.parts.extend(map(part_message, codec.parts_for(shape, antennas)))
 
     def codecs(self, choice: image_pb2.ImageModelChoice, shape: Shape) -> list[ImageCodec]:
         if choice.id:
