@@ -26,7 +26,7 @@ from mimolink.report.rows import Row
 from mimolink.report.styles import PERFECT
 
 CHANNELS = 24
-MOST_TILES = 16  # on each channel
+LEAST_TILES, MOST_TILES = 8, 16  # on each channel. With fewer, chance outweighs a small loss.
 SUBCARRIER_STRIDE = 11
 SNR_DB = 10
 SEED = 4
@@ -41,7 +41,7 @@ def joint_section(tiles: Pixels, model: ImageCodec, codecs: Sequence[Codec]) -> 
     layout = joint_layout(model)
     drawn = generate("indoor", CHANNELS, SEED, layout.ue_antennas).reshape(-1, *layout.shape)
     true = np.concatenate([at_unit_power(csi[None], layout) for csi in drawn])
-    each = min(MOST_TILES, math.ceil(len(tiles) / CHANNELS))
+    each = min(max(math.ceil(len(tiles) / CHANNELS), LEAST_TILES), MOST_TILES)
     images = tiles[np.linspace(0, len(tiles) - 1, CHANNELS * each, dtype=int).reshape(-1, each)]
     perfect = {way: _psnrs_db(images, model, true, true, way) for way in DIRECTIONS}
 
