@@ -1,6 +1,7 @@
 """Which sections the report has, on which data, and with which models."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -90,15 +91,18 @@ class _Contents:
 
     def __init__(self, selection: Selection, samples: int | None) -> None:
         self._selection, self._samples = selection, samples
-        self._planned: list[tuple[Callable[[], Section], str]] = []
+        self._planned: list[tuple[Callable[[], Section], dict[str, str]]] = []
 
     def add(self, section: Callable[..., Section], fitting: Fitting, flag: str | None) -> None:
         """flag: the one that asked for it. With none, a section that nothing fits is left out."""
         if fitting.models:
             self._selection.show(fitting.models)
-            self._planned.append((partial(section, fitting.models), fitting.note))
+            self._planned.append((partial(section, fitting.models), fitting.left_out))
         elif flag:
-            raise InvalidInputError(f"nothing that --codec names fits --{flag}.{fitting.note}")
+            reasons = fitting.left_out.values()
+            raise InvalidInputError(
+                " ".join([f"nothing that --codec names fits --{flag}.", *reasons])
+            )
 
     def add_tiles(self, images: File | None, linear_fit: File | None) -> None:
         path, selection = Path(images or PHOTOGRAPH), self._selection
@@ -111,9 +115,9 @@ class _Contents:
         if fitting.models:
             usual = selection.catalogue.images.models()[0]
             model = usual if usual in fitting.models else fitting.models[0]
-            codecs, note = selection.codecs(joint_layout(model), but=(OUTDOOR,))
+            codecs, left_out = selection.codecs(joint_layout(model), but=(OUTDOOR,))
             of_channels = [codec for codec in codecs if codec.quantity == CHANNEL]
-            self.add(partial(joint_section, tiles, model), Fitting(of_channels, note), None)
+            self.add(partial(joint_section, tiles, model), Fitting(of_channels, left_out), None)
 
     def add_photographs(self, path: Path) -> None:
         files = image_files(path) if path.is_dir() else [path]
@@ -124,11 +128,7 @@ class _Contents:
         self.add(partial(photographs_section, photographs, path.resolve().name), fitting, "photos")
 
     def measure(self) -> list[Section]:
-        sections = []
-        for measured, note in self._planned:
-            sections.append(measured())
-            sections[-1].text += note
-        return sections
+        return [replace(section(), left_out=left_out) for section, left_out in self._planned]
 
 
 def _source(csi: Any, **options: Unpack[ReadOptions]) -> CsiSource:

@@ -1,5 +1,6 @@
 """The report's section on one set of CSI."""
 
+import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.csi import metrics
+from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec, Plan
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.metrics import Ratios
@@ -35,6 +37,7 @@ from mimolink.report.rows import Row
 
 PERCENTILES = np.linspace(0, 100, 101)
 MOST_EXAMPLES = 4
+EXACT = Coding(snr_db=math.inf)  # scores are against the input, so its noise is worth sending too
 CHUNK = 16  # samples, whose frequency responses stay in a core's cache
 
 
@@ -42,7 +45,8 @@ def csi_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
     section = Section(
         f"csi_{data.scenario or 'data'}",
         f"CSI: {data.scenario or data.origin}",
-        f"{len(data.csi):,} samples of {data.layout}, from {data.origin}.",
+        f"{len(data.csi):,} samples of {data.layout}, from {data.origin}. Scores are against "
+        "these samples, noise and all, so codecs are told to send it, as by --snr-db inf.",
     )
     runs = [plan for codec in codecs for plan in _plans(codec, data)]
     fullest = dict(runs)
@@ -81,7 +85,7 @@ def csi_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
 
 def _plans(codec: Codec, data: CsiSet) -> list[Plan]:
     """A codec of precoders has no curve here, so only its largest budget is tried."""
-    plans = plans_by_budget(codec, data.layout)
+    plans = plans_by_budget(codec, data.layout, coding=EXACT) or [codec.plan(data.layout, EXACT)]
     return plans if codec.quantity == CHANNEL else plans[-1:]
 
 

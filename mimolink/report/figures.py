@@ -18,7 +18,6 @@ SETTINGS = {
     "legend.fontsize": 7,
     "legend.frameon": False,
     "legend.columnspacing": 1,
-    "legend.handlelength": 2.4,
     "legend.handletextpad": 0.5,
     "legend.borderpad": 0,
     "lines.linewidth": 1,

@@ -19,7 +19,7 @@ from mimolink.link.images import USUAL_ANTENNAS, Air, KnownChannel, send
 from mimolink.report import separate
 from mimolink.report.csi_sets import spread
 from mimolink.report.figures import Drawing
-from mimolink.report.intervals import mean
+from mimolink.report.intervals import POSITIVE, mean
 from mimolink.report.linear import LEAST_FITTING_TILES, LinearScheme
 from mimolink.report.page import Section
 from mimolink.report.pictures import image_strip
@@ -100,10 +100,16 @@ def send_over(
 
 
 def psnr_row(model: ImageCodec, snr_db: int, scores: Scores, antennas: int = USUAL_ANTENNAS) -> Row:
+    row: Row = {
+        "model": model.name,
+        "ratio": str(model.ratio),
+        "antennas": antennas,
+        "snr_db": snr_db,
+    }
+    row |= {key: mean(figures, bounds=POSITIVE) for key, figures in scores.items()}
     if "hevc_payload_psnr_db" in scores:
-        scores = scores | {"lead_db": scores["psnr_db"] - scores["hevc_payload_psnr_db"]}
-    row = {"model": model.name, "ratio": str(model.ratio), "antennas": antennas, "snr_db": snr_db}
-    return row | {key: mean(figures) for key, figures in scores.items()}
+        row["lead_db"] = mean(scores["psnr_db"] - scores["hevc_payload_psnr_db"])
+    return row
 
 
 def psnr_plot(rows: list[Row], x: Axis, title: str) -> Plot:

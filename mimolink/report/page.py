@@ -28,6 +28,7 @@ class Section:
     text: str
     tables: dict[str, list[Row]] = field(default_factory=dict)
     figures: dict[str, Plot | Drawing] = field(default_factory=dict)  # by names that are ours
+    left_out: dict[str, str] = field(default_factory=dict)  # why, for each codec
 
 
 class _Shown(NamedTuple):
@@ -44,7 +45,7 @@ def write_page(sections: list[Section], folder: Path, own: Sequence[str]) -> dic
         for section in with_progress(sections, len(sections), "plots", lambda _: 1)
     }
     results = {
-        section.key: {"about": section.text}
+        section.key: {"about": section.text, "left_out": section.left_out}
         | {name: flattened(rows) for name, rows in section.tables.items()}
         for section in sections
     }

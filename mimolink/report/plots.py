@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from mimolink.report.figures import COLUMN_INCHES, Drawing, in_print_style, new_figure
@@ -107,7 +108,7 @@ class Plot:
         return Drawing(figure, rows)
 
 
-def draw_curve(axes: Axes, points: Points, look: dict[str, Any], band: bool = False) -> Artist:
+def draw_curve(axes: Axes, points: Points, look: dict[str, Any], band: bool = False) -> Line2D:
     y, low, high = np.array(list(map(value_and_interval, points.values())), float).T
     if None in points:
         return axes.axhline(y[0], **look)
@@ -150,10 +151,12 @@ def _log_axis(axes: Axes, places: list[float], axis: Axis) -> None:
     axes.set_xlim(limits)
 
 
-def _legend_below(figure: Figure, handles: list[Artist], labels: list[str]) -> None:
+def _legend_below(figure: Figure, handles: list[Line2D], labels: list[str]) -> None:
     """In as many columns as fit. The figure grows by its height, so the axes keep theirs."""
+    by_dashes = len({line.get_color() for line in handles}) < len(handles)
+    add = partial(figure.legend, handles, labels, handlelength=3.5 if by_dashes else 2.4)
     for columns in (3, 2, 1):
-        legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+        legend = add(loc="outside lower center", ncols=columns)
         box = legend.get_window_extent()
         if box.width / figure.dpi < COLUMN_INCHES - 0.1 or columns == 1:
             break

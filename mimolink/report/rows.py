@@ -59,7 +59,7 @@ def cell_text(key: str, value: Any) -> str:
         parts = (part for part in (value.value, value.margin) if part is not None)
         return " ± ".join(cell_text(key, part) for part in parts)
     if isinstance(value, float):
-        places = 0 if key.endswith("_percent") else 3 if _is_similarity(key) else 2
+        places = 0 if key.endswith("_percent") else 4 if _is_similarity(key) else 2
         return f"{value:z.{places}f}".replace("-", "\N{MINUS SIGN}")
     return "" if value is None else str(value)
 

@@ -15,7 +15,7 @@ from mimolink.report.styles import CODECS
 
 class Fitting(NamedTuple):
     models: list[Any]  # codecs, or image models
-    note: str = ""  # on those that were left out
+    left_out: dict[str, str]  # why, by name
 
 
 class Selection:
@@ -23,10 +23,8 @@ class Selection:
 
     def __init__(self, catalogue: Catalogue, names: Sequence[str] = ()) -> None:
         self.catalogue = catalogue
-        self._csi, images = (
-            [*catalogue.names("csi"), *catalogue.registered],
-            catalogue.names("image"),
-        )
+        self._csi = [*catalogue.names("csi"), *catalogue.registered]
+        images = catalogue.names("image")
         if unknown := [name for name in names if name not in (*self._csi, *images)]:
             raise UnknownModelError(
                 f"no codec is named {str(unknown[0])[:64]!r}. There are "
@@ -44,24 +42,23 @@ class Selection:
     ) -> Fitting:
         """Those that fit. but: how the names start, of our codecs that need naming to be shown."""
         usual = [name for name in self._csi if name in self.own or not name.startswith(but)]
-        fitting, reasons = [], []
+        fitting, reasons = [], {}
         for name in self._named_csi or usual:
             codec = self.catalogue.codecs_named(name)[0]
             try:
                 codec.plan(layout, Coding(precoders=precoders))
             except InvalidInputError as error:
                 if name in (*self._named_csi, *self.own, *self.catalogue.registered):
-                    reasons.append(f" {name} is left out: {error}")
+                    reasons[name] = str(error)
                 if name in self._unshown:
                     self._unshown[name] = str(error)
             else:
                 fitting.append(codec)
-        return Fitting(fitting, "".join(reasons))
+        return Fitting(fitting, reasons)
 
     def image_models(self, models: Sequence[ImageCodec]) -> Fitting:
-        return Fitting(
-            [m for m in models if m.name in self._named_images or not self._named_images]
-        )
+        named = self._named_images
+        return Fitting([model for model in models if model.name in named or not named], {})
 
     def show(self, models: Sequence[Codec | ImageCodec]) -> None:
         """Record that a section has these."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import copy_model, nmse_db, noise
+from support import ROOT, copy_model, nmse_db, noise
 
 import mimolink
 from mimolink.csi.quantity import Precoders
@@ -41,6 +41,7 @@ def test_codec_chooses_the_curves_among_a_users_models_and_ours(tmp_path, indoor
     lines = (tmp_path / "precoding-sgcs-rank-1.csv").read_text().splitlines()
     assert {line.split(",")[0] for line in lines} == {"curve", "'1e5", "etype2"}
     page = (tmp_path / "report.html").read_text()
+    assert "bits_<wbr>per_<wbr>sample" in page
     assert "&lt;i&gt;$a$.npy" in page and "<i>" not in page
 
 
@@ -48,7 +49,7 @@ def test_codec_chooses_the_curves_among_a_users_models_and_ours(tmp_path, indoor
     ("codec", "error", "message"),
     [
         ("pahts", UnknownModelError, "no codec is named 'pahts'. There are .*paths.*--models"),
-        ("etype2", InvalidInputError, "fits --data. etype2 is left out: .* has 3"),
+        ("etype2", InvalidInputError, "fits --data. etype2 is defined for .* has 3"),
         (["paths", "etype2"], InvalidInputError, "can show etype2. .* has 3"),
         ("vit-mimo-photo", InvalidInputError, "can show vit-mimo-photo. .*--photos"),
     ],
@@ -87,6 +88,13 @@ def test_a_few_samples_of_a_file_still_meet_both_transform_coders(catalogue):
     }
 
 
+def test_paths_is_not_scored_on_noise_that_it_would_leave_out(catalogue):
+    csi = 1 + 0.1 * noise(4, 16, 8)  # one path, at an SNR of 20 dB
+    data = CsiSet.read(mimolink.CsiSource.of(csi, **IN_FREQUENCY))
+    (row,) = csi_section(data, [catalogue.fallback]).tables["full_budget"]
+    assert row["nmse_db"].value < -30
+
+
 def test_no_ue_is_served_beside_its_later_self(catalogue):
     still = noise(4, 1, 13, 8)
 
@@ -114,3 +122,18 @@ def test_one_ues_throughput_is_that_of_rank_auto(catalogue):
     precoders = codec.decode(codec.encode(csi, 176, rank="auto", snr_db=row["snr_db"]))
     rates = single_user_rates(unit_response(csi, data.layout), precoders, row["snr_db"])
     assert row["one_ue"].value == pytest.approx(rates.mean())
+
+
+def test_an_imported_network_is_in_every_table_that_its_shape_suits(tmp_path, monkeypatch):
+    monkeypatch.setattr("mimolink.report.page._write_figures", lambda *_: [])
+    source = mimolink.CsiSource.of(noise(64, 8, 4), axes="sample,angle,delay")
+    models = ROOT / "tests" / "stored" / "format-2" / "imported" / "models"
+    tables = mimolink.write_report(
+        tmp_path, data=source, precoding=source, codec="floats", models=models, samples=4
+    )
+    for section in tables.values():
+        for name in section.keys() - {"about", "left_out"}:
+            assert "floats" in {row["codec"] for row in section[name]}
+    (row,) = tables["csi_data"]["by_ratio"]
+    assert row["ratio"] == "13/64"
+    assert row["pca_nmse_db"] == pytest.approx(10 * np.log10(1 - 6 / 32), abs=0.6)  # white noise

@@ -15,6 +15,7 @@ from mimolink.report.rows import flattened
 def test_linear_fit_scores_the_components_of_its_own_tiles(tmp_path, photograph, monkeypatch):
     monkeypatch.setattr("mimolink.report.images.REPORTED_SNRS_DB", (5, 10))
     monkeypatch.setattr("mimolink.report.images.find_spec", lambda _: None)
+    monkeypatch.setattr("mimolink.report.page._write_figures", lambda *_: [])
     monkeypatch.setattr(
         "mimolink.report.contents.joint_section", lambda *_: photographs.Section("joint", "", "")
     )

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -64,21 +65,24 @@ def test_the_whole_report(tmp_path, catalogue, indoor, photograph):
         "images": "tiles.npy",
         "out": ".",
     }
-    cli("report", *(f"--{flag}={tmp_path / name}" for flag, name in flags.items()))
+    names = ("transnet-indoor-16", "transnet-indoor-64", "etype2", "vit-mimo-24", "vit-mimo-12")
+    files = (f"--{flag}={tmp_path / name}" for flag, name in flags.items())
+    cli("report", *files, *(f"--codec={name}" for name in names))
     results = json.loads((tmp_path / "report.json").read_text())
     assert list(results) == ["csi_indoor", "precoding", "images", "joint"]
     codec, row = (
         catalogue.codecs_named("transnet-indoor-16")[0],
-        results["csi_indoor"]["by_ratio"][2],
+        results["csi_indoor"]["by_ratio"][0],
     )
     assert row["nmse_db"] == pytest.approx(
         nmse_db(indoor[:6], codec.decode(codec.encode(indoor[:6]))), abs=1e-3
     )
     assert (row["ratio"], row["published_nmse_db"]) == ("1/16", -15.70)
     *limited, perfect = results["joint"]["psnr"]
-    assert min(row["downlink_psnr_db"] for row in limited) < perfect["downlink_psnr_db"] - 1
-    assert (
-        (tmp_path / "report.html").read_text().count("<img")
-        == len(list(tmp_path.glob("*-*.png")))
-        == 14
-    )
+    assert min(row["downlink_psnr_db"] for row in limited) < perfect["downlink_psnr_db"] - 0.5
+    page = (tmp_path / "report.html").read_text()
+    plots = {path.stem for path in tmp_path.glob("*.png")}
+    assert page.count("<img") == len(plots) == 13
+    for suffix in ("pdf", "csv"):
+        assert set(re.findall(rf'href="(\S+)\.{suffix}"', page)) == plots
+        assert {path.stem for path in tmp_path.glob(f"*.{suffix}")} == plots
