@@ -13,7 +13,9 @@ from mimolink.registry.catalogue import Catalogue
 STORED = Path(__file__).parent / "format-2"
 
 
-@pytest.mark.parametrize("model", ["site/roof", "site/link", "imported/floats", "imported/signs"])
+@pytest.mark.parametrize(
+    "model", ["site/roof", "site/roof-rank-1", "site/link", "imported/floats", "imported/signs"]
+)
 def test_codewords_decode_as_they_did(model):
     folder, name = (STORED / model).parent, Path(model).name
     codewords = Codewords.join(list(CodewordFile.open(folder / f"{name}.cw").blocks()))
