@@ -11,27 +11,21 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
-from support import ROOT, Prometheus, eventually, nmse_db, psnr_db
+from support import ROOT, Prometheus, eventually, nmse_db, noise, psnr_db
 
 import mimolink
 from mimolink.client.processes import free_ports
 
 ENGINE = os.environ.get("CONTAINER_ENGINE", "docker")
 CODEC = "transnet-indoor-16"
+LEFT_OUT = [".git", ".peers", ".tools", ".venv", "build", "data", "models"]
 
 
 class Project:
     """With a name, ports and folders of its own, so that a user's stack is left alone."""
 
     def __init__(self, folder):
-        ignored = shutil.ignore_patterns(".git", ".venv", ".tools", "build", "__pycache__")
-        shutil.copytree(
-            ROOT,
-            folder,
-            ignore=lambda at, names: (
-                ignored(at, names) | ({"data", "models"} if at == str(ROOT) else set())
-            ),
-        )
+        shutil.copytree(ROOT, folder, ignore=lambda at, _: LEFT_OUT if at == str(ROOT) else [])
         self.folder, self.models = folder, folder / "models"
         for mounted in (self.models, folder / "data"):
             mounted.mkdir()
@@ -91,7 +85,7 @@ def test_csi_and_a_photograph_cross_from_outside(link, indoor, photograph):
 
 
 def test_the_services_compile_nothing(project, link, indoor):
-    link.feedback(indoor[:4], rank=2, subbands=13)
+    link.feedback(noise(4, 2, 13, 32), rank=2, domain="frequency")
     with link.track(bits=128) as track:
         for sample in indoor[:3]:
             track.feedback(sample)
@@ -109,8 +103,7 @@ def test_prometheus_answers_for_latency_and_nmse(project):
     eventually(lambda: query("sum(increase(mimolink_nmse_samples_total[1m])) > 300"), 120)
     (nmse,) = eventually(lambda: query(f'codec:mimolink_nmse_db:rate1m{{codec="{CODEC}"}}'))
     (p99,) = query('job_method:mimolink_request_duration_seconds:p99_1m{method="FeedbackCsi"}')
-    print(f"NMSE {nmse:.1f} dB, p99 {p99 * 1000:.0f} ms")
-    assert nmse == pytest.approx(-26.7, abs=1.5)
+    assert -30 < nmse < -25  # of a few hundred fresh channels
     assert 1e-4 < p99 < 10
 
 
