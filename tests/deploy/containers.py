@@ -53,9 +53,8 @@ class Project:
         return self.engine("compose", *arguments)
 
     def run_trainer(self, *arguments):
-        self.compose("build", "trainer")
         output = self.compose("run", "--rm", "--no-TTY", "trainer", *arguments)
-        return json.loads(output[output.rindex("\n{") :] if "\n{" in output else output)
+        return json.loads("{" + f"\n{output}".rpartition("\n{")[2])  # after the build's lines
 
     def replicas(self):
         return self.compose("ps", "--quiet", "bs").split()
@@ -140,6 +139,7 @@ def test_no_call_fails_when_a_replica_is_killed(project, link, indoor):
 
 @pytest.mark.parametrize("name", ["plain", "compiled"])
 def test_the_trainer_writes_a_model_that_the_services_load(project, link, indoor, name):
+    project.compose("stop", "traffic")  # leave the cores to the trainer
     flags = ["--preset=transnet-indoor-64", "--samples=256", "--epochs=1", f"--out=models/{name}"]
     trained = project.run_trainer("csi", *flags, *(["--compile"] if name == "compiled" else []))
     assert (project.models / name).stat().st_uid == project.models.stat().st_uid
