@@ -143,7 +143,7 @@ def test_the_trainer_writes_a_model_that_the_services_load(project, link, indoor
     flags = ["--preset=transnet-indoor-64", "--samples=256", "--epochs=1", f"--out=models/{name}"]
     trained = project.run_trainer("csi", *flags, *(["--compile"] if name == "compiled" else []))
     assert (project.models / name).stat().st_uid == project.models.stat().st_uid
-    loaded = f'mimolink_model_info{{id="{trained["id"]}"}}'
+    loaded = f'mimolink_model_info{{name="{name}",id="{trained["id"]}"}}'
     eventually(lambda: project.prometheus.query(loaded) == [1, 1, 1], 60)
     assert link.feedback(indoor[:4], trained["name"]).csi.shape == indoor[:4].shape
 
