@@ -138,6 +138,7 @@ async def _watch(catalogue: Catalogue, settings: ServiceSettings, stop: asyncio.
             for model in before:
                 metrics.MODELS.labels(model.manifest.name, model.manifest.id).set(0)
             _publish(catalogue, settings)
+            gc.collect()  # a dropped model refers to itself, and a full collection is rare
 
 
 def _publish(catalogue: Catalogue, settings: ServiceSettings) -> None:
