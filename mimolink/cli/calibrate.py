@@ -1,29 +1,25 @@
 """The command that fits a site's codec."""
 
+from typing import Any
+
 from mimolink.cli import options
-from mimolink.cli.results import show, show_table
+from mimolink.cli.results import show_with_table
 
 PLOT = "calibration.png"
 SCORED_SAMPLES, SCORED_VALUES = 64, 2**17
 
 
+@options.reads_csi
 def calibrate(
     file: options.CsiFile,
     out: options.ModelOut,
     default: options.Default = False,
-    variable: options.Variable = None,
-    domain: options.Domain = None,
-    axes: options.Axes = None,
-    panel: options.Panel = None,
-    subcarriers: options.Subcarriers = None,
-    shape: options.Shape = None,
-    dtype: options.Dtype = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Learn a site's radio and channels from a few hundred of its reports, and write its codec."""
     from mimolink.csi.codecs.site.autofocus import spread_of
     from mimolink.csi.codecs.site.fitting import fit_site, some_reports
-    from mimolink.csi.io.options import ReadOptions
     from mimolink.csi.io.source import CsiSource
     from mimolink.link.baseline import Comparison
     from mimolink.link.new_model import model_name, start_record
@@ -33,10 +29,7 @@ def calibrate(
     from mimolink.runtime.manifests.site import SiteManifest
 
     record, name = start_record(), model_name(out)
-    reading = ReadOptions(
-        domain=domain, axes=axes, panel=panel, subcarriers=subcarriers, shape=shape, dtype=dtype
-    )
-    source = CsiSource.open(file, variable, **reading)
+    source = CsiSource.open(file, **reading)
     reports = some_reports(source)
     codec, held_out = fit_site(name, reports, source.layout)
     scored = spread_of(held_out, SCORED_SAMPLES, SCORED_VALUES)
@@ -69,7 +62,4 @@ def calibrate(
         {"bits": c.bits, "before_db": c.baseline_db, "nmse_db": c.own_db, "gain_db": -c.lag_db}
         for c in comparisons
     ]
-    show(results | {"held_out": table} if as_json else results, as_json)
-    if not as_json:
-        print()
-        show_table(table)
+    show_with_table(results, "held_out", table, as_json)

@@ -38,6 +38,7 @@ Track = Annotated[
 Predict = Annotated[int, Option(help="Report the channel that will hold so many periods later.")]
 
 
+@options.reads_csi
 def feedback(
     file: options.CsiFile,
     codec: options.CodecName = None,
@@ -53,13 +54,6 @@ def feedback(
         Path | None, Option(help="Clean channels to score against, saved as FILE is.")
     ] = None,
     reference_variable: Annotated[str | None, Option(help="Its array, if not --variable.")] = None,
-    variable: options.Variable = None,
-    domain: options.Domain = None,
-    axes: options.Axes = None,
-    panel: options.Panel = None,
-    subcarriers: options.Subcarriers = None,
-    shape: options.Shape = None,
-    dtype: options.Dtype = None,
     ue: options.Ue = None,
     models: options.Models = None,
     device: options.Device = "auto",
@@ -67,27 +61,22 @@ def feedback(
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Send CSI over the link, and measure what comes back."""
     from mimolink.cli.connecting import open_link
     from mimolink.core.progress import with_progress
     from mimolink.csi.codecs.coding import Coding
-    from mimolink.csi.io.options import ReadOptions
     from mimolink.csi.io.output import writing_csi
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.metrics import Mean
     from mimolink.csi.quantity import Precoders
     from mimolink.link.outcome import Outcome
 
-    reading = ReadOptions(
-        domain=domain, axes=axes, panel=panel, subcarriers=subcarriers, shape=shape, dtype=dtype
-    )
-    source = CsiSource.open(file, variable, **reading)
+    source = CsiSource.open(file, **reading)
     if reference and reference.resolve() == file.resolve() and not reference_variable:
         raise InvalidInputError("--reference is the input itself. Give --reference-variable too.")
-    clean = (
-        CsiSource.open(reference, reference_variable or variable, **reading) if reference else None
-    )
+    clean = CsiSource.open(reference, reference_variable, **reading) if reference else None
     coding = Coding(
         codec, bits, target_nmse, snr_db, Precoders.asked(rank, subbands), track, predict
     )
@@ -121,6 +110,7 @@ def feedback(
     show(source.summary | results, as_json)
 
 
+@options.reads_csi
 def encode(
     file: options.CsiFile,
     out: Annotated[Path, Option(help="The codeword file.")],
@@ -136,16 +126,10 @@ def encode(
         float | None,
         Option(envvar="MIMOLINK_MAX_NMSE_DB", help="With no --codec, use paths above this."),
     ] = None,
-    variable: options.Variable = None,
-    domain: options.Domain = None,
-    axes: options.Axes = None,
-    panel: options.Panel = None,
-    subcarriers: options.Subcarriers = None,
-    shape: options.Shape = None,
-    dtype: options.Dtype = None,
     models: options.Models = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Encode CSI to a file of codewords, with no server."""
     from mimolink.core.files import check_output
@@ -153,17 +137,13 @@ def encode(
     from mimolink.csi.codecs.codeword_file import write_codewords
     from mimolink.csi.codecs.codewords import Codewords
     from mimolink.csi.codecs.coding import Coding
-    from mimolink.csi.io.options import ReadOptions
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.quantity import Precoders
     from mimolink.link import tracking, ue
     from mimolink.link.outcome import Outcome
     from mimolink.registry.catalogue import Catalogue
 
-    reading = ReadOptions(
-        domain=domain, axes=axes, panel=panel, subcarriers=subcarriers, shape=shape, dtype=dtype
-    )
-    source = CsiSource.open(file, variable, **reading)
+    source = CsiSource.open(file, **reading)
     coding = Coding(
         codec, bits, target_nmse, snr_db, Precoders.asked(rank, subbands), track, predict
     )

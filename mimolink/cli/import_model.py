@@ -1,12 +1,12 @@
 """The command that makes a codec of a user's own autoencoder."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from mimolink.cli import options
-from mimolink.cli.results import show, show_table
+from mimolink.cli.results import show_with_table
 
 SCALINGS = {
     "peak": "each sample's peak magnitude is {:.4g}",
@@ -15,6 +15,7 @@ SCALINGS = {
 }
 
 
+@options.reads_csi
 def import_model(
     encoder: Annotated[Path, Argument(help="An ONNX file, from CSI to latent values.")],
     decoder: Annotated[Path, Argument(help="An ONNX file, from those values to CSI.")],
@@ -22,26 +23,16 @@ def import_model(
     out: options.ModelOut,
     name: Annotated[str | None, Option(help="The codec's name, if not the folder's.")] = None,
     default: options.Default = False,
-    variable: options.Variable = None,
-    domain: options.Domain = None,
-    axes: options.Axes = None,
-    panel: options.Panel = None,
-    subcarriers: options.Subcarriers = None,
-    shape: options.Shape = None,
-    dtype: options.Dtype = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Make a codec of your own autoencoder, given FILE of CSI like its training data."""
     from mimolink.core.progress import stderr
-    from mimolink.csi.io.options import ReadOptions
     from mimolink.csi.io.source import CsiSource
     from mimolink.link import importing
     from mimolink.link.baseline import Comparison
 
-    reading = ReadOptions(
-        domain=domain, axes=axes, panel=panel, subcarriers=subcarriers, shape=shape, dtype=dtype
-    )
-    source = CsiSource.open(file, variable, **reading)
+    source = CsiSource.open(file, **reading)
     manifest = importing.import_model(encoder, decoder, source, out, name=name, default=default)
     spec, convention = manifest.spec, manifest.spec.convention
     angles = ("centred" if convention.centred else "from broadside") + (
@@ -71,10 +62,7 @@ def import_model(
         }
         for bits, nmse_db in manifest.validation.items()
     ]
-    show(results | {"held_out": table} if as_json else results, as_json)
-    if not as_json:
-        print()
-        show_table(table)
+    show_with_table(results, "held_out", table, as_json)
     if default:
         full = max(manifest.validation)
         stderr.print(str(Comparison(full, manifest.validation[full], manifest.baseline[full])))

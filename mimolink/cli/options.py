@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated
 
@@ -52,3 +54,24 @@ TlsCert = Annotated[Path | None, Option(envvar="MIMOLINK_TLS_CERT", help="For mu
 TlsKey = Annotated[Path | None, Option(envvar="MIMOLINK_TLS_KEY", help="That certificate's key.")]
 
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
+
+READING = {  # the keys of ReadOptions, which is slow to import
+    "variable": Variable,
+    "domain": Domain,
+    "axes": Axes,
+    "panel": Panel,
+    "subcarriers": Subcarriers,
+    "shape": Shape,
+    "dtype": Dtype,
+}
+
+
+def reads_csi(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that say how to read CSI, in place of its `**reading`."""
+    *own, _ = signature(command).parameters.values()
+    flags = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in READING.items()
+    ]
+    vars(command)["__signature__"] = signature(command).replace(parameters=own + flags)
+    return command

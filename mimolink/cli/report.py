@@ -1,7 +1,7 @@
 """The command that writes the report."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,7 @@ from mimolink.cli import options
 from mimolink.cli.results import show
 
 
+@options.reads_csi
 def report(
     out: Annotated[Path, Option(help="The folder for report.html, report.json and the plots.")],
     data: Annotated[Path | None, Option(help="Your own CSI, for every codec that fits it.")] = None,
@@ -32,16 +33,10 @@ def report(
         Option(help="A codec or image model to show: repeat it for more. By default, all."),
     ] = None,
     samples: Annotated[int | None, Option(min=2, help="The most to score of each set.")] = None,
-    variable: options.Variable = None,
-    domain: options.Domain = None,
-    axes: options.Axes = None,
-    panel: options.Panel = None,
-    subcarriers: options.Subcarriers = None,
-    shape: options.Shape = None,
-    dtype: options.Dtype = None,
     models: options.Models = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Evaluate the codecs and models beside baselines, and write tables and plots.
 
@@ -65,12 +60,6 @@ def report(
         samples=samples,
         models=models,
         device=device,
-        variable=variable,
-        domain=domain,
-        axes=axes,
-        panel=panel,
-        subcarriers=subcarriers,
-        shape=shape,
-        dtype=dtype,
+        **reading,
     )
     show({"page": str(out / PAGE), "figures": str(out / TABLES)}, as_json)

@@ -27,6 +27,16 @@ def show_table(rows: Sequence[dict[str, Any]]) -> None:
         print("  ".join(cells).rstrip())
 
 
+def show_with_table(
+    results: dict[str, Any], key: str, rows: Sequence[dict[str, Any]], as_json: bool
+) -> None:
+    """The rows follow the results, or in JSON lie among them under this key."""
+    show(results | {key: rows} if as_json else results, as_json)
+    if not as_json:
+        print()
+        show_table(rows)
+
+
 def _text(key: str, value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.2f}" if key.endswith(("_db", "_ms", "seconds")) else f"{value:.5g}"
