@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from mimolink.core.arrays import evenly_spaced
 from mimolink.csi.io.options import ReadOptions, check_options
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.quantity import CHANNEL, Precoders
@@ -17,7 +18,7 @@ from mimolink.image.datasets import image_files, read_tiles
 from mimolink.image.files import PHOTOGRAPH, read_image
 from mimolink.registry.catalogue import Catalogue
 from mimolink.report.csi import csi_section
-from mimolink.report.csi_sets import CsiSet, spread
+from mimolink.report.csi_sets import CsiSet
 from mimolink.report.images import tiles_section
 from mimolink.report.joint import joint_layout, joint_section
 from mimolink.report.page import Section, write_page
@@ -107,7 +108,7 @@ class _Contents:
     def add_tiles(self, images: File | None, linear_fit: File | None) -> None:
         path, selection = Path(images or PHOTOGRAPH), self._selection
         tiles = read_tiles(path, test=True)
-        tiles = tiles[spread(len(tiles), self._samples or MOST_TILES)]
+        tiles = tiles[evenly_spaced(len(tiles), self._samples or MOST_TILES)]
         others = read_tiles(Path(linear_fit)) if linear_fit else None
         fitting = selection.image_models(selection.catalogue.images.tile_models())
         section = partial(tiles_section, tiles, path.resolve().name, others)

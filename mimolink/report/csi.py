@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from mimolink.core.arrays import evenly_spaced
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.csi import metrics
@@ -18,7 +19,7 @@ from mimolink.csi.quantity import CHANNEL
 from mimolink.csi.timing import Reals
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report import pca, published, transform_coders
-from mimolink.report.csi_sets import CsiSet, Fold, spread
+from mimolink.report.csi_sets import CsiSet, Fold
 from mimolink.report.figures import Drawing
 from mimolink.report.intervals import FRACTION, Estimate, mean, mean_db
 from mimolink.report.page import Section
@@ -179,7 +180,8 @@ def _example(data: CsiSet, errors: dict[Plan, Ratios]) -> Drawing:
     sample = np.argsort(errors[plans[0]])[len(data.csi) // 2]
     true = data.csi[sample][None]
     shown = {f"True, sample {data.places[sample]}": true} | {
-        _label(plans[at]): round_trip(plans[at], true) for at in spread(len(plans), MOST_EXAMPLES)
+        _label(plans[at]): round_trip(plans[at], true)
+        for at in evenly_spaced(len(plans), MOST_EXAMPLES)
     }
     maps = {label: csi.reshape(-1, *csi.shape[-2:])[0] for label, csi in shown.items()}
     return magnitude_maps(maps, data.layout.axes[-2:])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, evenly_spaced
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
@@ -40,19 +40,16 @@ class CsiSet:
     @classmethod
     def read(cls, source: CsiSource, samples: int | None = None) -> Self:
         """Samples from all over it. Each half's baselines are fitted on the whole other half."""
-        room, steps = (
-            max(MOST_BYTES // source.layout.sample_bytes, 2),
-            source.arrangement.steps or 1,
-        )
-        places, csi = _heard(source, spread(len(source), samples or min(MOST_SAMPLES, room)))
+        room = max(MOST_BYTES // source.layout.sample_bytes, 2)
+        steps, most = source.arrangement.steps or 1, samples or min(MOST_SAMPLES, room)
+        places, csi = _heard(source, evenly_spaced(len(source), most))
         if not len(csi):
             raise InvalidInputError(f"{source.origin} holds nothing but zeros.")
 
         def folds() -> list[Fold]:
-            middle = (
-                len(source) // steps // 2 * steps or len(source) // 2
-            )  # between UEs, if several
-            pool_places, pool = _heard(source, spread(len(source), room))
+            # The halves part between UEs, if there are several.
+            middle = len(source) // steps // 2 * steps or len(source) // 2
+            pool_places, pool = _heard(source, evenly_spaced(len(source), room))
             first, second = np.split(pool, [np.searchsorted(pool_places, middle)])
             halves = np.split(csi, [np.searchsorted(places, middle)])
             return [fold for fold in map(Fold, (second, first), halves) if len(fold.scored)]
@@ -77,10 +74,6 @@ class CsiSet:
             scenario=scenario,
             folds=lambda: [Fold(generate(scenario, FITTING_SAMPLES, FITTING_SEED), data.csi)],
         )
-
-
-def spread(count: int, most: int) -> Integers:
-    return np.linspace(0, count - 1, min(count, most), dtype=int)
 
 
 def _heard(source: CsiSource, places: Integers) -> tuple[Integers, Csi]:

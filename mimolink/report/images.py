@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mimolink.channels.radio import RadioFaults
+from mimolink.core.arrays import evenly_spaced
 from mimolink.core.progress import with_progress
 from mimolink.csi.timing import Reals
 from mimolink.image.codec import ImageCodec
@@ -17,7 +18,6 @@ from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels
 from mimolink.link.images import USUAL_ANTENNAS, Air, KnownChannel, send
 from mimolink.report import separate
-from mimolink.report.csi_sets import spread
 from mimolink.report.figures import Drawing
 from mimolink.report.intervals import POSITIVE, mean
 from mimolink.report.linear import LEAST_FITTING_TILES, LinearScheme
@@ -138,7 +138,7 @@ def _by_array(rows: list[Row]) -> dict[str, list[Row]]:
 def _examples(tiles: Pixels, models: Sequence[ImageModel]) -> Drawing:
     """Of the busier half of the images, since a flat one shows little."""
     busier = np.argsort(tiles.std((1, 2)).sum(1))[len(tiles) // 2 :]
-    sent = tiles[busier[spread(len(busier), EXAMPLES)]]
+    sent = tiles[busier[evenly_spaced(len(busier), EXAMPLES)]]
     columns, rows = {"Sent": sent}, []
     for model in models:
         for snr_db in EXAMPLE_SNRS_DB:
