@@ -12,7 +12,7 @@ from mimolink.csi.layout import Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
 from trainer.load import load_network
-from trainer.precoder import priors
+from trainer.precoder import pursuit_priors as priors
 from trainer.precoder.data import LayerData
 from trainer.precoder.multipath import draw_multipath
 from trainer.precoder.network import sgcs
@@ -43,6 +43,8 @@ def test_one_command_trains_for_another_panel(tmp_path):
     error = 1 - mimolink.sgcs(mimolink.eigenvectors(fresh, 2, axes=AXES), precoders)
     assert 10 * np.log10(error) == pytest.approx(-24.1, abs=0.5)
     assert manifest.validation[2][64] < manifest.baseline[2][64] - 3
+    with pytest.raises(InvalidInputError, match="trained up to rank 2"):
+        codec.encode(noise(2, 3, 4, 6), rank=3, axes=AXES)
 
 
 def test_other_channels_are_mixed_into_training_alone(tmp_path):
@@ -86,10 +88,16 @@ def test_each_side_has_under_a_million_weights_and_ten_mflops():
         assert 10**6 < flops["Global"] - flops[f"PrecoderNet.{other}"] < 10**7
 
 
-def test_a_3gpp_scenario_is_refused_for_another_panel(tmp_path):
-    drawn = {"scenario": "multipath", "panel": "2x2x1", "samples": 40}
-    recipe = PrecoderRecipe(out=tmp_path, name="own", mix="uma", **drawn)
-    with pytest.raises(InvalidInputError, match="uma is drawn for 2x8x2 alone"):
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"panel": "2x2x1", "mix": "uma"}, "uma is drawn for 2x8x2 alone"),
+        ({"panel": "2x16x4", "layer_bits": 16}, "--layer-bits 17 or more"),
+    ],
+)
+def test_what_cannot_be_trained_is_refused_before_training(tmp_path, given, cause):
+    recipe = PrecoderRecipe(out=tmp_path / "own", scenario="multipath", samples=12, **given)
+    with pytest.raises(InvalidInputError, match=cause):
         train_precoder(recipe)
 
 

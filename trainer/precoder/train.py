@@ -10,7 +10,8 @@ from torch import Tensor
 
 from mimolink.channels import tr38901
 from mimolink.core.progress import stderr
-from mimolink.csi.codecs.eigennet.codec import EigenNetCodec
+from mimolink.csi.codecs.eigennet.alignment import Aligner
+from mimolink.csi.codecs.eigennet.codec import LEAST_PAYLOAD, EigenNetCodec
 from mimolink.csi.codecs.eigennet.prior import Prior, condition
 from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE
 from mimolink.csi.codecs.precoding import PrecoderCodec
@@ -152,6 +153,8 @@ def _spec(recipe: PrecoderRecipe, panel: Panel, subbands: int) -> PrecoderSpec:
             f"a layer of {parts} real values cannot use {recipe.layer_bits} bits. "
             f"Give --layer-bits {MOST_RATE * parts} or fewer."
         )
+    if recipe.layer_bits < (least := Aligner(panel, subbands).side_widths(1)[0] + LEAST_PAYLOAD):
+        raise InvalidInputError(f"a layer of a {panel} panel needs --layer-bits {least} or more.")
     values = min(recipe.values, parts + 1)
     return PrecoderSpec(panel=panel, subbands=subbands, values=values, layer_bits=recipe.layer_bits)
 

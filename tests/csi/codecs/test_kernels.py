@@ -68,6 +68,10 @@ def test_a_gpu_gives_the_cpus_results(catalogue, indoor):
     if there.device is CPU:
         pytest.skip("needs a GPU")
     csi = np.tile(indoor, (10, 1, 1))  # several chunks, on several streams
+    for count in (1, 17, 257, 1025):  # each size of graph, and more than the largest
+        header = here.header(Layout(csi.shape[1:]))
+        packed = there.pack(csi[:count], header)
+        assert nmse_db(here.unpack(packed, header), there.unpack(packed, header)) < -80
     for codewords in (there.encode(csi), here.encode(csi)):
         assert nmse_db(here.decode(codewords), there.decode(codewords)) < -80
         assert nmse_db(csi, there.decode(codewords)) == pytest.approx(-27.13, abs=0.3)

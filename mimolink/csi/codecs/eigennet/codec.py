@@ -73,6 +73,11 @@ class EigenNetCodec(PrecoderCodec):
                 f"{self.name} takes {spec.subbands} subbands, not {subbands}. "
                 f"Give --subbands {spec.subbands}, or use the paths codec."
             )
+        if layers > (trained := max(self._validation, default=layers)):
+            raise InvalidInputError(
+                f"{self.name} was trained up to rank {trained}, not {layers}. "
+                "Use the paths codec, or train it on channels with more UE antennas."
+            )
         least = sum(self.aligner.side_widths(layers)) + LEAST_PAYLOAD * layers
         if most_bits is not None and most_bits < least:
             raise self.too_few_bits(layout, least, most_bits)

@@ -4,7 +4,6 @@ The cells' variances decide what each bit means, so both ends must find exactly 
 network for them is a perceptron in fixed point, whose sums float64 holds exactly, in any order.
 """
 
-import io
 import math
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats
+from mimolink.csi.codecs.archive import from_npz, to_npz
 from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE
 from mimolink.csi.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
@@ -41,15 +41,12 @@ class Prior:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Prior":
-        with np.load(io.BytesIO(content)) as arrays:
-            weights = {name: arrays[name].astype(np.float16).astype(np.float64) for name in arrays}
+        weights = {name: _half(array).astype(float) for name, array in from_npz(content).items()}
         return cls(weights, weights.pop("levels").astype(np.float32))
 
     def to_bytes(self) -> bytes:
-        content, arrays = io.BytesIO(), self.weights | {"levels": self.levels}
-        stored = {name: array.astype(np.float16) for name, array in arrays.items()}
-        np.savez(content, allow_pickle=False, **stored)
-        return content.getvalue()
+        arrays = self.weights | {"levels": self.levels}
+        return to_npz({name: _half(array) for name, array in arrays.items()})
 
     def fits(self, spec: PrecoderSpec) -> bool:
         """The trellis checks no bounds, so a model's parts must agree before it runs."""
@@ -57,7 +54,6 @@ class Prior:
             self.levels.shape == (LEVELS,)
             and self.weights["summary_log_variances"].shape == (MOST_RANK, spec.values)
             and self.weights["log_variances"].shape == (MOST_RANK, spec.cells + 1)
-            and all(np.isfinite(weight).all() for weight in self.weights.values())
         )
 
     def summary_bits(self, bits: int) -> int:
@@ -85,6 +81,10 @@ class Prior:
 
     def _dense(self, name: str, inputs: NDArray[np.floating]) -> Reals:
         return _fixed(inputs) @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+
+
+def _half(values: NDArray[np.floating]) -> NDArray[np.float16]:
+    return values.astype(np.float16)
 
 
 def _fixed(values: NDArray[np.floating]) -> Reals:

@@ -23,8 +23,10 @@ HEADROOM = 0.45  # for the finest values, which a network drives past unit varia
 EFFICIENCY = 0.9  # the share of its bits that an ideal quantiser would need
 
 # By rate, in parts: the share of a value's variance that is kept, and the spread of its levels.
-FIDELITIES = (1 - 4 ** (-EFFICIENCY * np.arange(PARTS * MOST_RATE + 1) / PARTS)).astype(np.float32)
-SPREADS = (np.sqrt(FIDELITIES) * (1 + HEADROOM * FIDELITIES**8)).astype(np.float16)
+# Rounding them leaves no trace of a machine's own powers.
+_KEPT = 1 - 4 ** (-EFFICIENCY * np.arange(PARTS * MOST_RATE + 1) / PARTS)
+FIDELITIES = _KEPT.astype(np.float32)
+SPREADS = (np.sqrt(_KEPT) * (1 + HEADROOM * _KEPT**8)).astype(np.float16).astype(np.float32)
 
 
 class Trellis:
@@ -48,7 +50,7 @@ class Trellis:
         costs = np.zeros((self._rates.shape[1] + 1, WINDOWS), np.float32)
         costs[0, 1:] = np.inf
         values = values[self._rows, self._order].astype(np.float32)
-        weights, spreads = 1 / (1 - FIDELITIES[self._rates]), SPREADS[self._rates].astype("f4")
+        weights, spreads = 1 / (1 - FIDELITIES[self._rates]), SPREADS[self._rates]
         steps = np.diff(self._ends, prepend=0)
         for row, turns in enumerate(np.count_nonzero(self._rates, 1)):
             own = values[row], weights[row], spreads[row], steps[row, :turns]

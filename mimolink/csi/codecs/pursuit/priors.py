@@ -2,7 +2,7 @@
 
 Every field of an atom is a point on a circle. Its prior is log-linear: a bias, plus a kernel
 around the same field of each earlier atom. So atoms are cheap near those already sent, in this
-layer or another. `python -m trainer.precoder.priors` fits the kernels.
+layer or another. `python -m trainer.precoder.pursuit_priors` fits the kernels.
 """
 
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""python -m trainer.precoder.priors OUT FILE...: refit the pursuit codec's priors.
+"""python -m trainer.precoder.pursuit_priors OUT FILE...: refit the pursuit codec's priors.
 
 It alternates between coding the files' eigenvectors and fitting each field's kernels to the atoms
 chosen, by multinomial logistic regression. The files hold channels of the 2x8x2 panel. New kernels
