@@ -6,9 +6,12 @@ from trainer.engine.recipe import Preset, Recipe
 from trainer.precoder.settings import NetworkSettings
 
 MULTIPATH = "multipath"
+_UMA = {"scenario": "uma", "mix": f"umi,{MULTIPATH}", "mirror": True}
 PRESETS: dict[str, Preset] = {
-    "transnet-uma": {"scenario": "uma", "mix": f"umi,{MULTIPATH}", "mirror": True}
-    | {"samples": 100_000, "epochs": 600, "batch": 1024, "width": 80, "layers": 3},
+    "transnet-uma": _UMA | {"samples": 20_480, "epochs": 62},
+    "transnet-uma-gpu": _UMA
+    | {"samples": 100_000, "epochs": 500, "batch": 1024, "rate": 4e-3}
+    | {"width": 80, "hidden": 192, "layers": 3},
 }
 
 
@@ -25,7 +28,7 @@ class PrecoderRecipe(Recipe, NetworkSettings):
     axes: str | None = Field(default=None, description="Such as subcarrier,antenna,sample.")
     panel: str | None = Field(default=None, description="Such as 2x8x2; a line by default.")
     subbands: int | None = Field(default=None, gt=0, description="TS 38.214's by default.")
-    values: int = Field(default=64, gt=1, description="In a layer's summary.")
+    values: int = Field(default=40, gt=1, description="In a layer's summary.")
     layer_bits: int = Field(default=384, ge=16, description="The largest budget of a layer.")
     mirror: bool = Field(default=False, description="Add mirror images: for a symmetric sector.")
     batch: int = Field(default=256, gt=0, description="Samples in a step, over all processes.")

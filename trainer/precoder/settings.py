@@ -10,7 +10,7 @@ from mimolink.runtime.manifests.base import Record
 class NetworkSettings(Record):
     width: int = Field(default=64, gt=0, description="Of a token.")
     heads: int = Field(default=4, gt=0, description="Of each attention layer.")
-    hidden: int = Field(default=192, gt=0, description="The feed-forward width.")
+    hidden: int = Field(default=128, gt=0, description="The feed-forward width.")
     layers: int = Field(default=2, gt=0, description="Among the beams, on each side.")
     prior_width: int = Field(default=256, gt=0, le=1024, description="Of the prior's layers.")
 

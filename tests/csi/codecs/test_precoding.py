@@ -51,8 +51,8 @@ def error_db(csi, precoders):
         ("paths", 1, 86, -10.38),
         ("paths", 2, 162, -9.36),
         ("paths", 4, 162, -5.38),
-        ("transnet-uma", 1, 128, -10.42),
-        ("transnet-uma", 4, 256, -5.03),
+        ("transnet-uma", 1, 128, -11.18),
+        ("transnet-uma", 4, 256, -5.35),
         ("type1", 1, 58, -5.12),
     ],
 )
