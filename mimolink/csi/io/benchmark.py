@@ -13,24 +13,32 @@ OFFSET = complex(0.5, 0.5)
 SHAPE = (32, 32)
 PEAK_SHARE = 1 / 64  # of the energy, which no one value of a frequency response has
 
-# By whether it is complex, and a row's length: HT, and HF_all.
+# The axes within a row, by whether it is complex and by its length: HT, and HF_all.
 FLAT_SAMPLES = {
-    (False, 2048): ((2, *SHAPE), "sample,part,angle,delay"),
-    (True, 4000): ((32, 125), "sample,antenna,subcarrier"),
+    (False, 2048): {"part": 2, "angle": SHAPE[0], "delay": SHAPE[1]},
+    (True, 4000): {"antenna": 32, "subcarrier": 125},
 }
 
 
-def unflattened(stored: Stored) -> tuple[Stored, str | None]:
-    """The benchmark's rows as samples, with their axes. Any other array is left as it is."""
-    flat = len(stored.shape) == 2 and FLAT_SAMPLES.get((stored.is_complex, stored.shape[1]))
-    if not flat:
+def unflattened(stored: Stored, axes: str | None = None) -> tuple[Stored, str | None]:
+    """The benchmark's rows as samples, with their axes, which `axes` may put in another order.
+
+    Any other array is left as it is, and so is one of which other axes are stated.
+    """
+    sizes = len(stored.shape) == 2 and FLAT_SAMPLES.get((stored.is_complex, stored.shape[1]))
+    if not sizes:
         return stored, None
-    shape, axes = flat
+    first, *names = map(str.strip, axes.split(",")) if axes else ("sample", *sizes)
+    if "part" in sizes and "part" not in names:
+        names.insert(0, "part")
+    if first != "sample" or sorted(names) != sorted(sizes):
+        return stored, None
+    shape = [sizes[name] for name in names]
 
     def read(at: Index) -> NDArray[Any]:
         return stored.read((at[0], slice(None))).reshape(-1, *shape)[(slice(None), *at[1:])]
 
-    return replace(stored, shape=(stored.shape[0], *shape), read=read), axes
+    return replace(stored, shape=(stored.shape[0], *shape), read=read), ",".join((first, *names))
 
 
 def has_its_form(csi: NDArray[Any]) -> bool:

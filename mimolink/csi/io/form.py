@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from mimolink.csi.io import benchmark
 from mimolink.csi.io.axes import Reading, named_reading, parse_domain
-from mimolink.csi.io.inference import infer_axes
+from mimolink.csi.io.inference import check_flat_order, infer_axes
 from mimolink.csi.io.options import ReadOptions, overridden
+from mimolink.csi.io.orders import misfit
 from mimolink.csi.io.probe import Piece, normalised, probe
 from mimolink.csi.io.stored_array import NUMBERS, Stored
 from mimolink.csi.layout import Panel
-from mimolink.errors import InvalidInputError
+from mimolink.errors import InvalidInputError, LimitExceededError
 
 
 class Form(NamedTuple):
@@ -45,10 +46,10 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
     domain = parse_domain(text) if (text := options.get("domain")) else None
     if panel:
         Panel.parse(panel)
-    if not axes:
-        unflattened = [benchmark.unflattened(array) for array in arrays]
-        arrays, axes = [array for array, _ in unflattened], unflattened[0][1]
-    first, offset = arrays[0], 0j
+    as_stored, is_stated = arrays[0], bool(axes or domain)
+    unflattened = [benchmark.unflattened(array, axes) for array in arrays]
+    arrays, flat_axes = [array for array, _ in unflattened], unflattened[0][1]
+    first, axes, offset, pieces = arrays[0], flat_axes or axes, 0j, []
     has_parts = first.from_parts or not first.is_complex
     if has_parts or not axes:
         parts = [_read_as(first, axes, panel).part] if axes else first.part_axes
@@ -57,6 +58,8 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
             offset = _offset(pieces, has_parts, first.origin)
         pieces = [piece - offset * (piece != 0) for piece in pieces]
         axes = axes or infer_axes(first, normalised(pieces), domain, panel)
+    if flat_axes and not is_stated:
+        check_flat_order(as_stored, normalised(pieces if has_parts else probe(arrays, None)))
     forms = [Form(array, _read_as(array, axes, panel), offset) for array in arrays]
     layout = forms[0].reading.layout
     if domain not in (None, layout.domain):
@@ -69,6 +72,11 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
 def _read_as(stored: Stored, axes: str, panel: str | None) -> Reading:
     try:
         return named_reading(axes, stored.shape, stored.is_complex, panel, stored.may_lack)
+    except LimitExceededError:
+        raise LimitExceededError(
+            f"{stored.origin} cannot be read as {axes}: {misfit(axes, stored, panel)}. "
+            f"Check that those names are in the order of its shape, {stored.shape}."
+        ) from None
     except InvalidInputError as error:
         raise InvalidInputError(f"{stored.origin} cannot be read as stated: {error}") from None
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mimolink.core import limits
 from mimolink.csi.io import benchmark
-from mimolink.csi.io.axes import Reading
+from mimolink.csi.io.axes import Reading, named_reading
 from mimolink.csi.io.orders import asking_for_axes, fitting_orders, misfit, usual_orders
 from mimolink.csi.io.probe import Piece
 from mimolink.csi.io.stored_array import Stored
@@ -26,6 +26,7 @@ CLEARLY = 0.2  # a difference in likeness
 EDGE = 1.25  # a band's edge
 MOST_SUBBANDS = 32
 FEW_SAMPLES = SHORT_AXIS = 8
+TAPS_FIRST = "its taps seem to come before its angles"
 
 
 def infer_axes(
@@ -58,11 +59,30 @@ def infer_axes(
             doubt = "it is not clearly CSI in the documented order"
         elif rival := _rival(pieces, fitting[order], list(fitting.values()), bool(domain)):
             doubt = f"its axis of {rival} could be the subcarriers"
+            likely = [name for name, its in fitting.items() if _subcarriers(its) == rival]
+            fitting = _reordered(fitting, likely, order)
         elif not domain and found == Domain.ANGLE_DELAY and _taps_come_first(pieces):
-            doubt = "its taps seem to come before its angles"
+            doubt = TAPS_FIRST
+            fitting = _reordered(fitting, [order.replace("angle,delay", "delay,angle")], order)
         else:
             return order
     raise asking_for_axes(stored, doubt, fitting)
+
+
+def check_flat_order(stored: Stored, pieces: list[Piece]) -> None:
+    """Refuse flat rows whose last two axes seem swapped. pieces: in the benchmark's order."""
+    if stored.is_complex:
+        doubt, likely = "its subcarriers seem to come before its antennas", "subcarrier,antenna"
+        others = [piece.reshape(len(piece), *piece.shape[:0:-1]) for piece in pieces]
+        is_swapped = pieces and _likeness(others, -2) > _likeness(pieces, -1) + CLEARLY
+    else:
+        doubt, likely, is_swapped = TAPS_FIRST, "part,delay,angle", _taps_come_first(pieces)
+    if is_swapped:
+        both = (benchmark.unflattened(stored, axes) for axes in (f"sample,{likely}", None))
+        fitting = {
+            axes: named_reading(axes, array.shape, array.is_complex) for array, axes in both if axes
+        }
+        raise asking_for_axes(stored, doubt, fitting)
 
 
 def is_plainly_in_taps(csi: NDArray[Any]) -> bool:
@@ -73,6 +93,16 @@ def is_plainly_in_taps(csi: NDArray[Any]) -> bool:
         return True
     with np.errstate(all="ignore"):
         return not _has_edge_first(csi[:FEW_SAMPLES], 1)
+
+
+def _reordered(fitting: dict[str, Reading], likely: list[str], refused: str) -> dict[str, Reading]:
+    """The likely orders first, and the refused one last."""
+    ranked = sorted(fitting, key=lambda order: (order == refused, order not in likely))
+    return {order: fitting[order] for order in ranked}
+
+
+def _subcarriers(reading: Reading) -> int | None:
+    return reading.arrangement.counts.get("subcarriers")
 
 
 def _taps_come_first(pieces: list[Piece]) -> bool:

@@ -71,8 +71,8 @@ class CsiSource:
             return csi
         values = as_array(csi)
         _, own_axes = benchmark.unflattened(Stored.of(values))
-        is_flat = own_axes and len(axes) > 2
-        return cls.of(values, axes=None if is_flat else ",".join(axes))
+        is_benchmarks = own_axes and len(axes) > 2 and axes != ("sample", "delay", "angle")
+        return cls.of(values, axes=None if is_benchmarks else ",".join(axes))
 
     @classmethod
     def open(

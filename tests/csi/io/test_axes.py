@@ -262,3 +262,32 @@ def test_more_csi_takes_the_axes_of_the_first(indoor):
     planes = np.stack([csi.real, csi.imag], 1)
     for form in (csi, planes, planes.reshape(3, 2048), CsiSource.of(csi)):
         np.testing.assert_array_equal(CsiSource.like(form, axes).read(), csi)
+
+
+def offered_first(csi):
+    with pytest.raises(InvalidInputError, match=r"seem to come before|could be the sub") as refusal:
+        CsiSource.of(csi)
+    return re.findall(r"--axes (\S+)", str(refusal.value))[0]
+
+
+def test_swapped_axes_are_refused_flat_or_not_and_the_first_offer_reads_them(indoor):
+    taps, response = indoor[:32], waves(8, 1, 125, 32)[:, 0]
+    planes = np.stack([taps.real, taps.imag], 1).mT / abs(taps).max() / 2 + 0.5
+    scaled = taps / abs(taps).max() / 2
+    for swapped, right in (
+        (planes.reshape(-1, 2048), scaled),
+        (planes, scaled),
+        (taps.mT, taps),
+        (response.reshape(-1, 4000), response),
+        (RESPONSE.mT, RESPONSE),
+    ):
+        source = CsiSource.of(swapped, axes=offered_first(swapped))
+        np.testing.assert_allclose(source.read(), right, atol=1e-6)
+    more = CsiSource.like(planes.reshape(-1, 2048), ("sample", "delay", "angle"))
+    np.testing.assert_allclose(more.read(), scaled, atol=1e-6)
+
+
+def test_stated_axes_past_a_limit_are_not_asked_for_again():
+    with pytest.raises(LimitExceededError, match=r"56 UE antennas.*order of its shape") as refusal:
+        CsiSource.of(noise(9, 56, 3, 2), axes="sample,ue,subcarrier,antenna")
+    assert "give its domain" not in str(refusal.value)
