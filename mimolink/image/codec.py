@@ -20,6 +20,11 @@ class Decoded(NamedTuple):
     thumbnail_only: bool = False  # the side information was lost in the noise
 
 
+class Burst(NamedTuple):
+    symbols: Matrices  # (samples, antennas)
+    lacks_pilots: bool = False  # they were sought, and noise could have matched them as well
+
+
 class ImageCodec(ABC):
     """An image is (height, width, 3), or a batch of small ones as (count, 32, 32, 3).
 
@@ -68,12 +73,12 @@ class ImageCodec(ABC):
     def decode(self, received: Matrices, streams: Streams, shape: Shape) -> Decoded:
         """From (blocks, receive antennas, uses)."""
 
-    def synchronise(self, recording: Matrices, blocks: int, first: int, streams: int) -> Matrices:
+    def synchronise(self, recording: Matrices, blocks: int, first: int, streams: int) -> Burst:
         """The rows of (samples, antennas) that hold so many blocks, if the model can find them.
 
         first: the blocks of the image's first part.
         """
-        return recording
+        return Burst(recording)
 
     def simulate(
         self, image: Pixels, channel: Matrices, snr_db: float, rng: np.random.Generator

@@ -83,3 +83,18 @@ def test_send_image_says_what_the_user_would_not_expect(pair, image):
     printed = command(f"send-image pages.tif --channel channel.npy --ue {pair[0].address}")
     for note in ("first of 3 frames", "SNR near -90 dB", "strongest 2 of 4"):
         assert note in printed
+
+
+def test_a_recording_with_no_pilots_is_refused_but_a_weak_one_gives_a_thumbnail(image):
+    command("encode-image sent.png --snr-db 20 --antennas 1 --out tx.cfile")
+    sent = np.pad(4 * np.fromfile("tx.cfile", np.complex64), 100)
+
+    def decoded(heard):
+        heard.astype(np.complex64).tofile("rx.cfile")
+        return command("decode-image rx.cfile --header tx.json --out a.png")
+
+    for heard in (noise(len(sent)), np.repeat(sent, 2), sent.conj(), 0 * sent):
+        with pytest.raises(InvalidInputError, match=r"no pilots.*noise.*each symbol.*conjugated"):
+            decoded(heard)
+    assert "only a thumbnail" in decoded(sent + noise(len(sent)))
+    assert psnr_db(image, np.asarray(Image.open("a.png"))) > psnr_db(image, 0 * image + 128)

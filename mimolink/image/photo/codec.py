@@ -11,7 +11,7 @@ import numpy as np
 
 from mimolink.core import cancellation
 from mimolink.core.arrays import Floats, Integers
-from mimolink.image.codec import Decoded, ImageCodec
+from mimolink.image.codec import Burst, Decoded, ImageCodec
 from mimolink.image.photo import allocation, digital, syntax, transform
 from mimolink.image.photo.allocation import SLOT_POWER, SLOTS_PER_BIT, Run
 from mimolink.image.photo.denoiser import denoise
@@ -104,7 +104,7 @@ class PhotoCodec(ImageCodec):
         planes = transform.inverse_lapped_dct(blocks)[:, :height, :width]
         return Decoded(transform.to_pixels(planes, message.colour_angles))
 
-    def synchronise(self, recording: Matrices, blocks: int, first: int, streams: int) -> Matrices:
+    def synchronise(self, recording: Matrices, blocks: int, first: int, streams: int) -> Burst:
         pilots = Pilots.place(first, self.uses, streams)
         places = pilots.blocks * self.uses + pilots.uses
         return find_burst(recording, blocks * self.uses, places, pilots.symbols)

@@ -2,15 +2,19 @@
 
 import numpy as np
 from scipy.fft import fft, ifft, next_fast_len
+from scipy.special import betaincc
 
 from mimolink.core.arrays import Integers
+from mimolink.image.codec import Burst
 from mimolink.image.streams import Matrices
 
 CANDIDATES = 64  # starts that are tried coherently
 COARSE, FINE = 4, 512  # frequencies tried, for each turn over the span of the pilots
+FALSE_ALARMS = 1e-3  # how often noise may pass for pilots, where they are many
+ENOUGH_FIT = 1 / 3  # as at -3 dB, which a small image's few pilots cannot tell from noise
 
 
-def find_burst(recording: Matrices, length: int, places: Integers, pilots: Matrices) -> Matrices:
+def find_burst(recording: Matrices, length: int, places: Integers, pilots: Matrices) -> Burst:
     """`length` rows of a recording of (samples, antennas), with the frequency offset removed.
 
     places: (pilots,), evenly spaced to within a sample. pilots: (pilots, streams).
@@ -22,7 +26,11 @@ def find_burst(recording: Matrices, length: int, places: Integers, pilots: Matri
     fit = _fit_by_frequency(unit[start + places], pilots, FINE)
     turns = np.fft.fftfreq(len(fit), places[-1] / (len(places) - 1))[fit.argmax()]
     rotation = np.exp(-2j * np.pi * turns * np.arange(length)).astype(np.complex64)
-    return np.asarray(recording[start : start + length] * rotation[:, None])
+    # The share of noise that a fit explains is beta distributed, and widest if all antennas agree.
+    count, streams = pilots.shape
+    chance = betaincc(streams, count - streams, min(fit.max(), 1)) * len(scores) * COARSE * count
+    lacks_pilots = bool(chance > FALSE_ALARMS and fit.max() < ENOUGH_FIT)
+    return Burst(recording[start : start + length] * rotation[:, None], lacks_pilots)
 
 
 def _differential_correlation(
