@@ -18,6 +18,9 @@ def report(
     precoding: Annotated[
         Path | None, Option(help="Channels on which to compare precoders with etype2.")
     ] = None,
+    subbands: Annotated[
+        int | None, Option(help="Of --precoding's precoders; as in TS 38.214 by default.")
+    ] = None,
     moving: Annotated[
         str | None, Option(help="A scenario, such as uma, in which to track and predict UEs.")
     ] = None,
@@ -52,6 +55,7 @@ def report(
         indoor=indoor,
         outdoor=outdoor,
         precoding=precoding,
+        subbands=subbands,
         moving=moving,
         images=images,
         linear_fit=linear_fit,

@@ -41,6 +41,7 @@ def write_report(
     indoor: Channels | None = None,
     outdoor: Channels | None = None,
     precoding: Channels | None = None,
+    subbands: int | None = None,
     moving: str | None = None,
     images: File | None = None,
     linear_fit: File | None = None,
@@ -59,6 +60,8 @@ def write_report(
     check_options(options)
     if samples is not None and samples < 2:
         raise InvalidInputError(f"a report needs at least 2 samples, not {samples}.")
+    if subbands is not None and precoding is None:
+        raise InvalidInputError("--subbands is for --precoding. Give that too, or leave it out.")
     catalogue = Catalogue(Path(models) if models else None, device)
     selection = Selection(catalogue, [codec] if isinstance(codec, str) else codec)
     contents = _Contents(selection, samples)
@@ -73,8 +76,8 @@ def write_report(
         contents.add(partial(csi_section, channels), selection.codecs(channels.layout), "data")
     if precoding is not None:
         channels = CsiSet.read(_source(precoding, **options), samples)
-        fitting = selection.codecs(channels.layout, (INDOOR, OUTDOOR), Precoders(1))
-        contents.add(partial(precoding_section, channels), fitting, "precoding")
+        fitting = selection.codecs(channels.layout, (INDOOR, OUTDOOR), Precoders(1, subbands))
+        contents.add(partial(precoding_section, channels, subbands=subbands), fitting, "precoding")
     if moving is not None:
         fitting = selection.codecs(moving_layout(moving), ("transnet-", "type1"), Precoders(1))
         contents.add(partial(tracking_section, moving, samples), fitting, "moving")

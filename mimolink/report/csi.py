@@ -106,7 +106,7 @@ def _similarities(data: CsiSet, codec: Codec, recovered: Csi) -> Row:
 
 
 def _by_ratio(data: CsiSet, codecs: Sequence[Codec], summary: list[Row]) -> list[Row]:
-    """The autoencoders. η is the real values sent, side information too, over a sample's."""
+    """The autoencoders. η is the real values that each counts as sent, over a sample's."""
     nmse = {row["codec"]: row["nmse_db"] for row in summary}
     paper = published.TRANSNET_PLUS.get(data.scenario or "", {})
     return [

@@ -29,6 +29,7 @@ class Section:
     tables: dict[str, list[Row]] = field(default_factory=dict)
     figures: dict[str, Plot | Drawing] = field(default_factory=dict)  # by names that are ours
     left_out: dict[str, str] = field(default_factory=dict)  # why, for each codec
+    settings: dict[str, Any] = field(default_factory=dict)  # of those in the text, for programs
 
 
 class _Shown(NamedTuple):
@@ -46,6 +47,7 @@ def write_page(sections: list[Section], folder: Path, own: Sequence[str]) -> dic
     }
     results = {
         section.key: {"about": section.text, "left_out": section.left_out}
+        | section.settings
         | {name: flattened(rows) for name, rows in section.tables.items()}
         for section in sections
     }

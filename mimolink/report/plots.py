@@ -137,6 +137,9 @@ def _log_axis(axes: Axes, places: list[float], axis: Axis) -> None:
     """Ticks at powers of two, or at the points if they are few. None crowds the one before."""
     assert axis.log_tick
     axes.set_xscale("log", base=2)
+    if axis.key == "ratio" and places[-1] < 2 * places[0]:  # or near ratios would look far apart
+        places = [places[0] / 2, *places, places[-1] * 2]
+        axes.set_xlim(places[0] / 1.1, places[-1] * 1.1)
     least, most = limits = axes.get_xlim()
     powers = range(math.ceil(math.log2(least)), math.floor(math.log2(most)) + 1)
     at_points = len(powers) < 2 or axis.key == "ratio"

@@ -30,26 +30,37 @@ SNRS_DB = (-10, 0, 10, 20)
 USERS = (4, 8)
 
 
-def precoding_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
-    ideal = Precoders("auto").ideal(data.csi, data.layout)
-    _, subbands, _, layers = ideal.shape
+def precoding_section(
+    data: CsiSet, codecs: Sequence[Codec], subbands: int | None = None
+) -> Section:
+    ideal = Precoders("auto", subbands).ideal(data.csi, data.layout)
+    _, bands, ports, layers = ideal.shape
+    panel = data.layout.panel
+    array = (
+        f"The panel is {panel}, as polarisations, columns and rows."
+        if panel
+        else f"No panel was given, so a linear array of {ports} antennas is assumed, and 3GPP's "
+        "codebooks take its halves for two polarisations. If yours is a panel, give --panel, which "
+        "changes these figures."
+    )
     section = Section(
         "precoding",
         "Precoders against 3GPP's codebooks",
-        f"{len(data.csi):,} samples of {data.origin}, on {subbands} subbands. A saving is in the "
-        f"bits that reach the mean SGCS of one of {BASELINE}'s combinations, interpolated. "
+        f"{len(data.csi):,} samples of {data.origin}, on {bands} subbands. {array} A saving is in "
+        f"the bits that reach the mean SGCS of one of {BASELINE}'s combinations, interpolated. "
         f"Throughput is Shannon's, with linear MMSE receivers and at most {THROUGHPUT_BITS} bits a "
         "report. The SNR is that of one antenna pair. One UE chooses its rank; several get a layer "
         "each, by zero-forcing on their reports, with no scheduler.",
+        settings={"panel": panel and str(panel), "subbands": bands},
     )
     by_bits, savings = [], []
     for rank in (rank for rank in RANKS if rank <= layers):
-        rows = _sgcs_rows(data, ideal[..., :rank], codecs)
+        rows = _sgcs_rows(data, ideal[..., :rank], codecs, subbands)
         by_bits += rows
         savings += [{"rank": rank} | row for row in _savings(rows)]
         title = f"Rank {rank}" + ", mean of the layers" * (rank > 1)
         section.figures[f"SGCS, rank {rank}"] = Plot.of(rows, "codec", REPORT_BITS, SGCS, title)
-    throughput = _throughput_rows(data, ideal, codecs)
+    throughput = _throughput_rows(data, ideal, codecs, subbands)
     for key, title in {"one_ue": "one UE", **{f"{n}_ues": f"{n} UEs" for n in USERS}}.items():
         rate = Axis(key, f"Throughput of {title} (bits/s/Hz)")
         section.figures[f"Throughput, {title}"] = Plot.of(throughput, "codec", SNR, rate)
@@ -64,9 +75,11 @@ def precoding_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
     return section
 
 
-def _sgcs_rows(data: CsiSet, ideal: Csi, codecs: Sequence[Codec]) -> list[Row]:
+def _sgcs_rows(
+    data: CsiSet, ideal: Csi, codecs: Sequence[Codec], subbands: int | None
+) -> list[Row]:
     rank, rows = ideal.shape[-1], []
-    forms = [codec.for_quantity(Precoders(rank)) for codec in codecs]
+    forms = [codec.for_quantity(Precoders(rank, subbands)) for codec in codecs]
     plans = [plan for form in forms for plan in plans_by_budget(form, data.layout)]
     for plan in with_progress(plans, len(plans), f"rank {rank}", lambda _: 1):
         precoders = round_trip(plan, data.csi)
@@ -79,7 +92,9 @@ def _sgcs_rows(data: CsiSet, ideal: Csi, codecs: Sequence[Codec]) -> list[Row]:
     return rows
 
 
-def _throughput_rows(data: CsiSet, ideal: Csi, codecs: Sequence[Codec]) -> list[Row]:
+def _throughput_rows(
+    data: CsiSet, ideal: Csi, codecs: Sequence[Codec], subbands: int | None = None
+) -> list[Row]:
     response, ranks = unit_response(data.csi, data.layout), range(1, ideal.shape[-1] + 1)
     firsts = np.unique(data.ues, return_index=True)[1]  # no UE is served beside its later self
     groups = [users for users in USERS if users <= min(len(firsts), data.layout.antennas)]
@@ -96,7 +111,8 @@ def _throughput_rows(data: CsiSet, ideal: Csi, codecs: Sequence[Codec]) -> list[
 
     def reported(codec: Codec, rank: int, bits: int) -> list[Csi]:
         """Empty if it needs more bits."""
-        plans = plans_by_budget(codec, data.layout, [bits], Coding(precoders=Precoders(rank)))
+        coding = Coding(precoders=Precoders(rank, subbands))
+        plans = plans_by_budget(codec, data.layout, [bits], coding)
         return [round_trip(plan, data.csi) for plan in plans]
 
     rows = list(rows_of(PERFECT, ideal, [ideal[..., :rank] for rank in ranks]))

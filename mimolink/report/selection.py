@@ -48,12 +48,14 @@ class Selection:
             try:
                 codec.plan(layout, Coding(precoders=precoders))
             except InvalidInputError as error:
-                if name in (*self._named_csi, *self.own, *self.catalogue.registered):
+                if precoders or name in (*self._named_csi, *self.own, *self.catalogue.registered):
                     reasons[name] = str(error)
                 if name in self._unshown:
                     self._unshown[name] = str(error)
             else:
                 fitting.append(codec)
+        if precoders and not self._named_csi:
+            reasons |= {f"{start}*": "It is shown here only if --codec names it." for start in but}
         return Fitting(fitting, reasons)
 
     def image_models(self, models: Sequence[ImageCodec]) -> Fitting:

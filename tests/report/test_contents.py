@@ -10,7 +10,7 @@ from mimolink.csi.throughput import single_user_rates
 from mimolink.csi.transforms import unit_response
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.image.tiling import to_tiles
-from mimolink.report import csi_sets, joint
+from mimolink.report import csi_sets, joint, page
 from mimolink.report.csi import csi_section
 from mimolink.report.csi_sets import CsiSet
 from mimolink.report.precoding import _throughput_rows, precoding_section
@@ -40,9 +40,9 @@ def test_codec_chooses_the_curves_among_a_users_models_and_ours(tmp_path, indoor
     assert "1e5_saving_percent" in tables["precoding"]["savings"][0]
     lines = (tmp_path / "precoding-sgcs-rank-1.csv").read_text().splitlines()
     assert {line.split(",")[0] for line in lines} == {"curve", "'1e5", "etype2"}
-    page = (tmp_path / "report.html").read_text()
-    assert "bits_<wbr>per_<wbr>sample" in page
-    assert "&lt;i&gt;$a$.npy" in page and "<i>" not in page
+    html = (tmp_path / "report.html").read_text()
+    assert "bits_<wbr>per_<wbr>sample" in html
+    assert "&lt;i&gt;$a$.npy" in html and "<i>" not in html
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,27 @@ def test_an_imported_network_is_in_every_table_that_its_shape_suits(tmp_path, mo
         tmp_path, data=source, precoding=source, codec="floats", models=models, samples=4
     )
     for section in tables.values():
-        for name in section.keys() - {"about", "left_out"}:
+        for name in section.keys() - {"about", "left_out", "panel", "subbands"}:
             assert "floats" in {row["codec"] for row in section[name]}
     (row,) = tables["csi_data"]["by_ratio"]
-    assert row["ratio"] == "13/64"
+    assert row["ratio"] == "3/16"
     assert row["pca_nmse_db"] == pytest.approx(10 * np.log10(1 - 6 / 32), abs=0.6)  # white noise
+
+
+def test_precoding_states_its_panel_and_subbands_and_what_it_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_write_figures", lambda *_: [])
+    csi = noise(2, 32, 32)
+
+    def section(csi, **flags):
+        return mimolink.write_report(tmp_path, precoding=csi, **flags, **IN_FREQUENCY)["precoding"]
+
+    with pytest.raises(InvalidInputError, match="Give --subbands 13"):
+        section(csi, codec="transnet-uma", panel="2x8x2")
+    stated = section(csi, codec="transnet-uma", panel="2x8x2", subbands=13)
+    assert (stated["panel"], stated["subbands"]) == ("2x8x2", 13)
+    assert stated["by_bits"] and stated["throughput"][-1]["codec"] == "transnet-uma"
+    assert "The panel is 2x8x2" in (tmp_path / "report.html").read_text()
+    assumed = section(csi[:, :8, :4])
+    assert assumed["panel"] is None and "a linear array of 4 antennas" in assumed["about"]
+    assert "is for a 2x8x2 panel" in assumed["left_out"]["transnet-uma"]
+    assert "--codec" in assumed["left_out"]["transnet-indoor-*"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mimolink.report.intervals import mean
-from mimolink.report.plots import NMSE, REPORT_BITS, Plot
+from mimolink.report.plots import NMSE, REPORT_BITS, Plot, ratio_axis
 from mimolink.report.rows import write_csv
 from mimolink.report.styles import CODECS, style
 
@@ -68,3 +68,11 @@ def test_each_codec_has_one_colour_of_its_own(catalogue):
     for names in ([*catalogue.names("csi"), *catalogue.registered], catalogue.names("image")):
         assert len({style(name, own)["color"] for name in (*names, *own)}) == len(names) + len(own)
     assert style("paths, tracked", own) == style("paths", []) | {"linestyle": "--"}
+
+
+def test_near_ratios_are_drawn_near_each_other():
+    lines = {"paths": {1 / 16: -20.0}, "etype2": {129 / 2048: -8.0}}
+    (axes,) = Plot(lines, ratio_axis("ratio"), NMSE).draw([]).figure.axes
+    least, most = axes.get_xlim()
+    assert least < 1 / 32 and most > 1 / 8
+    assert "1/16" in [label.get_text() for label in axes.get_xticklabels()]

@@ -78,7 +78,8 @@ class ImportedCodec(Codec):
         return [(self._scale_bits + share) * self._channels(layout) for share in shares]
 
     def values_sent(self, layout: Layout) -> int:
-        return (self.spec.values + bool(self._scale_bits)) * self._channels(layout)
+        """Its latent values, as its paper would count them. The scale counts only in bits."""
+        return self.spec.values * self._channels(layout)
 
     def own_bits(self, header: Header) -> int:
         return header.bits // self._channels(header.layout)
