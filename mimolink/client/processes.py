@@ -39,7 +39,9 @@ class Service:
                 if not probe.connect_ex((LOOPBACK, self.port)):
                     return
             if patient_until and time.monotonic() > patient_until:
-                stderr.print("Still starting: the first start compiles the codecs, once.")
+                stderr.print(
+                    "Still starting. A first start takes longest, as it compiles the codecs."
+                )
                 patient_until = None
             time.sleep(0.02)
         raise SetupError(self.last_words())

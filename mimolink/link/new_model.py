@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mimolink.errors import InvalidInputError
 from mimolink.registry.untrained import registered_codecs
-from mimolink.runtime.folder import MARKERS
+from mimolink.runtime.folder import MARKERS, find_model_folders
 from mimolink.runtime.manifests.base import NAME_PATTERN, Training
 
 
@@ -22,6 +22,11 @@ def model_name(out: Path, name: str | None = None) -> str:
         )
     if out.is_file() or any((out / file).exists() for file in MARKERS):
         raise InvalidInputError(f"{out} already holds a model, or is a file. Give another --out.")
+    if out.is_dir() and find_model_folders(out):
+        raise InvalidInputError(
+            f"{out} holds model folders, and --out is the new model's own folder. "
+            f"Give --out {out / 'NAME'}, and then serve it with --models {out}."
+        )
     return name
 
 

@@ -62,7 +62,10 @@ class Catalogue:
         if versions := self.store.versions(name, "csi"):
             return [cast(Codec, model.loaded) for model in versions]
         names = [*self.names("csi"), *self.registered]
-        raise UnknownModelError(f"no codec is named {name[:64]!r}. There are {', '.join(names)}.")
+        raise UnknownModelError(
+            f"no codec is named {name[:64]!r}. There are {', '.join(names)}. "
+            "For your own, give its folder as --models, to the services if you started them."
+        )
 
     def _plan(self, layout: Layout, coding: Coding, decodable: Ids | None = None) -> Plan:
         """How to encode. decodable: the trained models that the BS has, if that is known."""

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from autoencoders import Autoencoder, parts, peak_images, save_graph
-from support import nmse_db, noise, to_frequency
+from support import copy_model, nmse_db, noise, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.imported.codec import ImportedCodec
@@ -294,3 +294,20 @@ def test_too_few_samples_and_a_folder_of_graphs_are_refused(tmp_path, csi, netwo
     with pytest.raises(InvalidInputError, match="already holds a model"):
         mimolink.import_model(*paths, csi, tmp_path, name="own", domain="angle-delay")
     assert not (tmp_path / "own").exists()
+
+
+def test_the_ratio_counts_latent_values_and_the_bits_count_the_scale_too(tmp_path, csi, network):
+    codec, _ = imported(network.save(tmp_path), csi)
+    assert codec.values_sent(LAYOUT) == VALUES
+    assert codec.budget(LAYOUT, None) == 8 * VALUES + 12
+
+
+def test_a_folder_of_models_is_refused_as_a_models_own(tmp_path, csi, network):
+    copy_model("transnet-indoor-64", tmp_path / "models" / "a")
+    with pytest.raises(InvalidInputError, match=r"Give --out \S*models/NAME"):
+        mimolink.import_model(*network.save(tmp_path), csi, tmp_path / "models")
+
+
+def test_an_unknown_codec_is_pointed_to_the_models_folder():
+    with pytest.raises(MimolinkError, match=r"no codec is named 'csinet'.*--models"):
+        mimolink.codec("csinet")
