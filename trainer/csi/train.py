@@ -74,13 +74,8 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
     afresh = recipe.start_from == SCRATCH
     parent = open_parent(
-        recipe.model_copy(update={"start_from": None}) if afresh else recipe, "csi"
+        recipe.model_copy(update={"start_from": None}) if afresh else recipe, CsiManifest
     )
-    if parent and not isinstance(parent.manifest, CsiManifest):
-        raise InvalidInputError(
-            f"--start-from {recipe.start_from} is no TransNet+ model of channels. An imported "
-            "network is trained with your own code, and imported again."
-        )
     channels = open_channels(recipe, recipe.data)
     test = open_channels(recipe, recipe.test) if recipe.test else None
     spec = _spec(recipe, channels.layout, parent)

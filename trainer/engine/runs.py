@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
 from mimolink.runtime.folder import MANIFEST_FILE, ModelFolder
-from mimolink.runtime.manifests.base import DECODER, ENCODER, Training
+from mimolink.runtime.manifests.base import DECODER, ENCODER, BaseManifest, Training
 from trainer.engine.checkpoint import CHECKPOINT_FILE, RUN_FOLDER
 from trainer.engine.curve import write_curve
 from trainer.engine.export import stored_weights
@@ -18,7 +18,7 @@ from trainer.engine.recipe import Recipe
 from trainer.engine.schedule import Schedule
 
 
-def open_parent(recipe: Recipe, kind: str) -> ModelFolder | None:
+def open_parent(recipe: Recipe, kind: type[BaseManifest]) -> ModelFolder | None:
     """The model that --start-from names. Also refuses an --out whose model would be lost."""
     out = recipe.out
     if (out / MANIFEST_FILE).exists() and not (out / RUN_FOLDER / CHECKPOINT_FILE).exists():
@@ -32,8 +32,12 @@ def open_parent(recipe: Recipe, kind: str) -> ModelFolder | None:
             f"--start-from {recipe.start_from} is neither a shipped model nor a model folder."
         )
     parent = ModelFolder.open(path)
-    if parent.manifest.family != kind or ENCODER not in parent.manifest.files:
-        raise InvalidInputError(f"--start-from {recipe.start_from} is no {kind} model.")
+    if not isinstance(parent.manifest, kind):
+        own, wanted = parent.manifest.kind, kind.model_fields["kind"].default
+        advice = " Train it with your own code, and import it again." * (own == "imported")
+        raise InvalidInputError(
+            f"--start-from {recipe.start_from} is no {wanted} model: its kind is {own}.{advice}"
+        )
     return parent
 
 

@@ -31,7 +31,7 @@ def train_image(recipe: ImageRecipe) -> ImageManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
     if (data := recipe.data) is None:
         raise InvalidInputError("there is nothing to train on. Give --data.")
-    parent = open_parent(recipe, "image")
+    parent = open_parent(recipe, ImageManifest)
     settings = recipe.part(VitMimoSettings, parent.manifest.network if parent else None)
     if parent and settings == _settings_of(parent) and "rate" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"rate": FINE_TUNING_RATE})

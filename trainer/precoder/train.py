@@ -78,7 +78,7 @@ class PrecoderTask:
 
 def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
-    parent = open_parent(recipe, "precoder")
+    parent = open_parent(recipe, PrecoderManifest)
     description, panel, ideal = _eigenvectors(recipe)
     test = read_eigenvectors(recipe.test, recipe)[2] if recipe.test else None
     spec = _spec(recipe, panel, ideal.shape[1])

@@ -44,7 +44,7 @@ def train_photo(recipe: PhotoRecipe) -> PhotoManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
     if (data := recipe.data) is None:
         raise InvalidInputError("there is nothing to train on. Give --data.")
-    parent = open_parent(recipe, "photo")
+    parent = open_parent(recipe, PhotoManifest)
     settings = recipe.part(PhotoSettings, parent.manifest.network if parent else None)
     if parent and "rate" not in recipe.model_fields_set:
         recipe = recipe.model_copy(update={"rate": FINE_TUNING_RATE})
