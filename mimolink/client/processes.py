@@ -38,7 +38,7 @@ class Service:
             with socket.socket() as probe:
                 if not probe.connect_ex((LOOPBACK, self.port)):
                     return
-            if patient_until and time.monotonic() > patient_until:
+            if stderr.is_terminal and patient_until and time.monotonic() > patient_until:
                 stderr.print(
                     "Still starting. A first start takes longest, as it compiles the codecs."
                 )

@@ -172,7 +172,8 @@ def test_clients_batched_together_get_their_own_results_despite_a_bad_neighbour(
         assert call.code() == (Status.OK if index % 7 else Status.INVALID_ARGUMENT)
         if index % 7:
             assert nmse_db([expected[index]], [np.frombuffer(call.result().csi.data, "c8")]) < -40
-    assert pair[1].metric("mimolink_batch_size_count") - before <= 96 / 4
+    # Unbatched, there would be 82. Up to 16 go alone before the UE looks for others again.
+    assert pair[1].metric("mimolink_batch_size_count") - before <= 16 + 96 / 4
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this scheduling policy")
