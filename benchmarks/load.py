@@ -42,9 +42,11 @@ class Way:
         return sum(sum(member.cpu_times()[:2]) for member in self.family())
 
     def set_policy(self) -> None:
-        for thread in (thread for member in self.family() for thread in member.threads()):
-            with suppress(ProcessLookupError):
-                os.sched_setscheduler(thread.id, self.policy, os.sched_param(0))
+        for member in self.family():
+            with suppress(psutil.NoSuchProcess):  # a peer has passing helpers as it starts
+                for thread in member.threads():
+                    with suppress(ProcessLookupError):
+                        os.sched_setscheduler(thread.id, self.policy, os.sched_param(0))
 
 
 @dataclass(frozen=True)
