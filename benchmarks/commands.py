@@ -58,7 +58,9 @@ FEATURES = (
 CODINGS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("drops", {"codec": "paths", "bits": 160, "rank": 2}),
     ("drops", {"codec": "paths", "bits": 160, "rank": "auto", "snr_db": 10}),
+    ("drops", {"codec": "transnet-uma", "bits": 160, "rank": 2}),
     ("drops", {"codec": "etype2", "bits": 324, "rank": 2}),
+    ("drops", {"codec": "type1", "bits": 47, "rank": 2}),
     ("walk", {"codec": "paths", "bits": 48, "rank": 1, "track": True}),
     ("walk", {"codec": "paths", "bits": 128, "track": True, "predict": 1}),
     ("site", {"codec": "paths", "bits": 256}),

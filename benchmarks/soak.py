@@ -45,7 +45,6 @@ CLIENTS = 32
 LIFETIMES = (25, 100, 400, 10**9)  # the reports that each tracked UE sends on one stream
 REQUESTS_A_PERIOD = 100  # for each report of a tracked UE
 COUNTS = ("requests", "streamed", "images", "tracked", "restarts", "faults", "wrong", "failed")
-MOST_GROWTH_MB = 30
 ROUNDING = 10**-3.5  # of energy: another batch size may move a value by one quantiser cell
 OK = grpc.StatusCode.OK
 
@@ -249,13 +248,17 @@ async def soak(requests: int, seconds: float, pause: float) -> dict[str, Any]:
 
 
 def main(
-    requests: int = 1_000_000, minutes: float = 0, fault_seconds: float = 30, json: bool = False
+    requests: int = 1_000_000,
+    minutes: float = 0,
+    fault_seconds: float = 30,
+    most_growth_mb: float = 30,
+    json: bool = False,
 ) -> None:
     """Send the requests as fast as they are answered, or spread them over --minutes."""
     results = uvloop.run(soak(requests, 60 * minutes, fault_seconds))
     show(results, json)
     raise typer.Exit(
-        bool(results["wrong"] or results["failed"] or results["growth_mb"] > MOST_GROWTH_MB)
+        bool(results["wrong"] or results["failed"] or results["growth_mb"] > most_growth_mb)
     )
 
 

@@ -69,7 +69,9 @@ def test_adaptation(tmp_path):
 
 
 def test_a_short_soak():
-    done = run("benchmarks.soak", "--requests=8000", "--fault-seconds=2", "--json", cwd=ROOT)
+    # With photographs, the BS's memory swings by 70 MB, which so short a run cannot average out.
+    flags = ["--requests=8000", "--fault-seconds=2", "--most-growth-mb=100", "--json"]
+    done = run("benchmarks.soak", *flags, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
     results = json.loads(done.stdout)
     assert (results["requests"], results["wrong"], results["failed"]) == (8000, 0, 0)
