@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import cancellation
+from mimolink.core.blas import ONE_BLAS_THREAD
 from mimolink.errors import SetupError
 
 # An array, or several that share their first axis.
@@ -75,10 +76,16 @@ def in_chunks(kind: str, size: int, function: Callable[..., Rows], *batches: NDA
     Jobs take turns in the pool of their kind, a chunk at a time. One chunk alone runs in the
     caller's thread, unless it belongs to a request, which must wait its turn.
     """
-    count = len(batches[0])
-    if count <= size and not cancellation.current.get():
+    if cancellation.current.get():  # in a service or a pool, where BLAS has one thread already
+        return _joined(kind, size, function, *batches)
+    if len(batches[0]) <= size:
         return function(*batches)
-    chunks = cut(size, *batches)
+    with ONE_BLAS_THREAD:
+        return _joined(kind, size, function, *batches)
+
+
+def _joined(kind: str, size: int, function: Callable[..., Rows], *batches: NDArray[Any]) -> Rows:
+    count, chunks = len(batches[0]), cut(size, *batches)
     nested = getattr(_thread, "is_worker", False)  # waiting on a pool from inside could deadlock
     results = starmap(function, chunks) if nested else _in_turns(pool(kind), function, chunks)
     first = next(results)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mimolink.core import cancellation
+from mimolink.core.blas import _libraries
 from mimolink.core.parallel import cores, in_chunks
 
 
@@ -28,3 +29,13 @@ def test_a_failed_chunk_stops_the_others_and_is_the_error():
     with pytest.raises(ZeroDivisionError):
         in_chunks("test", 1, work, np.arange(1000))
     assert len(begun) <= cores()
+
+
+def test_blas_has_one_thread_during_a_job_and_the_callers_own_after_it():
+    def threads(_=None):
+        return np.array([max(pool["num_threads"] for pool in blas.info())])
+
+    blas = _libraries().select(user_api="blas")
+    with blas.limit(limits=2):
+        assert in_chunks("test", 1, threads, np.zeros(3)).tolist() == [1, 1, 1]
+        assert threads() == 2
