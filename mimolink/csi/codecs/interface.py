@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mimolink.core.blas import ONE_BLAS_THREAD
 from mimolink.core.parallel import in_chunks
 from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Codewords, Header
@@ -242,7 +243,8 @@ class Codec(ABC):
         coding = Coding(self.name, bits, target_nmse_db, snr_db, precoders, track, predict)
         codec, header = plan = self.plan(source.layout, coding)
         if coding.in_sequence:
-            parts = [packed for packed, _ in encode_sequences(plan, predict, pieces(source))]
+            with ONE_BLAS_THREAD:
+                parts = [packed for packed, _ in encode_sequences(plan, predict, pieces(source))]
         else:
             blocks = source.blocks(CHUNKS_IN_A_BLOCK * codec.chunk(header))
             parts = [codec.pack_batch(block, header) for block in blocks]
@@ -252,7 +254,8 @@ class Codec(ABC):
         """complex64: precoders, or CSI in the domain, scale and shape of what was encoded."""
         header = codewords.header
         codec = self.decoder_for(header)
-        recovered = decoding(Plan(codec, header))(codewords.packed)
+        with ONE_BLAS_THREAD:
+            recovered = decoding(Plan(codec, header))(codewords.packed)
         return codec.quantity.restore(recovered, codewords.arrangement)
 
 
