@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, starmap
@@ -76,18 +77,18 @@ def in_chunks(kind: str, size: int, function: Callable[..., Rows], *batches: NDA
     Jobs take turns in the pool of their kind, a chunk at a time. One chunk alone runs in the
     caller's thread, unless it belongs to a request, which must wait its turn.
     """
-    if cancellation.current.get():  # in a service or a pool, where BLAS has one thread already
-        return _joined(kind, size, function, *batches)
-    if len(batches[0]) <= size:
+    in_job = cancellation.current.get()  # of a service or a pool, where BLAS has one thread already
+    if not in_job and len(batches[0]) <= size:
         return function(*batches)
-    with ONE_BLAS_THREAD:
-        return _joined(kind, size, function, *batches)
-
-
-def _joined(kind: str, size: int, function: Callable[..., Rows], *batches: NDArray[Any]) -> Rows:
-    count, chunks = len(batches[0]), cut(size, *batches)
+    chunks = cut(size, *batches)
     nested = getattr(_thread, "is_worker", False)  # waiting on a pool from inside could deadlock
-    results = starmap(function, chunks) if nested else _in_turns(pool(kind), function, chunks)
+    with nullcontext() if in_job else ONE_BLAS_THREAD:
+        results = starmap(function, chunks) if nested else _in_turns(pool(kind), function, chunks)
+        return _joined(results, len(batches[0]), size)
+
+
+def _joined(results: Iterator[Rows], count: int, size: int) -> Rows:
+    """Chunks of `size` rows, as one of `count`."""
     first = next(results)
     if count <= size:
         return first

@@ -1,14 +1,12 @@
 """A frequency response's timing offset, on any grid of subcarriers."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mimolink.core.arrays import Reals
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi
 
 OVERSAMPLING = 8
-
-Reals = NDArray[np.float64]
 
 
 def strongest_delays(responses: Csi, grid: Grid) -> Reals:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.filling import extrapolate_guards, interpolate_antennas
 from mimolink.csi.grid import Grid
@@ -31,7 +31,6 @@ EXACT_MARGIN = 10  # how many times less it must then miss than the usual window
 LEAST_MISS = 1e-6  # of the energy: a usual window that misses less is good enough
 GUESS_ERROR = 1e-3  # of the predicted fill, over the energy
 
-Reals = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 
 

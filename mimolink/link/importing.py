@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.imported.fitting import fit_network
 from mimolink.csi.codecs.imported.onnx_file import OnnxFile
-from mimolink.csi.codecs.site.fitting import held_out_mask, some_reports
+from mimolink.csi.holdout import hold_out, some_reports
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.transforms import norms
-from mimolink.errors import InvalidInputError
 from mimolink.link.baseline import curves_of
 from mimolink.link.new_model import model_name, start_record
 from mimolink.runtime.folder import ModelFolder
@@ -42,14 +40,7 @@ def import_model(
     files = OnnxFile(Path(encoder)), OnnxFile(Path(decoder))
     source = CsiSource.of(csi, **options)
     samples = some_reports(source, most=MOST_SAMPLES)
-    samples = samples[norms(samples) > 0]
-    if len(samples) < LEAST_SAMPLES:
-        raise InvalidInputError(
-            f"fitting a quantiser needs at least {LEAST_SAMPLES} samples that are not zero, and "
-            f"does best with a few thousand. {source.origin} has {len(samples)}."
-        )
-    aside = held_out_mask(len(samples))
-    known, held_out = samples[~aside], samples[aside]
+    known, held_out = hold_out(samples, LEAST_SAMPLES, "fitting a quantiser")
     fit = fit_network(*files, known, held_out, source.layout)
     codec = ImportedCodec(name, fit.spec, fit.files, {}, {})
     validation, baseline, _ = curves_of(codec, source.layout, held_out, out)

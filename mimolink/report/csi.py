@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from mimolink.core.arrays import evenly_spaced
+from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.csi import metrics
@@ -16,7 +16,6 @@ from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec, Plan
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.metrics import Ratios
 from mimolink.csi.quantity import CHANNEL
-from mimolink.csi.timing import Reals
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report import pca, published, transform_coders
 from mimolink.report.csi_sets import CsiSet, Fold

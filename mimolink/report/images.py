@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from mimolink.channels.radio import RadioFaults
-from mimolink.core.arrays import evenly_spaced
+from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.core.progress import with_progress
-from mimolink.csi.timing import Reals
 from mimolink.image.codec import ImageCodec
 from mimolink.image.metrics import psnr_db
 from mimolink.image.model import REPORTED_SNRS_DB, ImageModel, reporting_channels

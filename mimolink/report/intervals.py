@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.metrics import to_db
-from mimolink.csi.timing import Reals
 
 CONFIDENCE = 0.95
 STRETCHES = 10

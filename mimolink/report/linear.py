@@ -3,7 +3,7 @@
 import numpy as np
 
 from mimolink.channels.rayleigh import noise_variance
-from mimolink.csi.timing import Reals
+from mimolink.core.arrays import Reals
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels

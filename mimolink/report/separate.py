@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from mimolink.channels.rayleigh import noise_variance
+from mimolink.core.arrays import Reals
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
-from mimolink.csi.timing import Reals
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels

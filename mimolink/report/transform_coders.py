@@ -10,10 +10,10 @@ from functools import cache
 import numpy as np
 from scipy.stats import norm
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.timing import Reals, delay_ramps, strongest_delays
+from mimolink.csi.timing import delay_ramps, strongest_delays
 from mimolink.csi.transforms import norms, scaled, to_frequency, unit_norm
 
 SCALE_BITS, DELAY_BITS, WIDTH_BITS = 8, 10, 4

@@ -51,7 +51,7 @@ def test_it_rolls_out_falls_back_and_is_in_the_tables(tmp_path, indoor):
     tables = json.loads((tmp_path / "report/report.json").read_text())["csi_data"]
     for table in ("full_budget", "by_ratio", "by_bits"):
         assert "own" in {row["codec"] for row in tables[table]}
-    with pytest.raises(InvalidInputError, match="import it again"):
+    with pytest.raises(InvalidInputError, match="its kind is imported"):
         train_csi(CsiRecipe(data=data, start_from=str(models / "own"), out=tmp_path / "tuned"))
     refused = run("mimolink", "import-model", *graphs, data, "--out", models / "own")
     assert refused.returncode and "already holds a model" in refused.stderr

@@ -14,9 +14,9 @@ from mimolink.core.progress import stderr
 from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.site.calibration import Calibration
 from mimolink.csi.codecs.site.codec import CalibratedCodec
-from mimolink.csi.codecs.site.fitting import some_reports
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.codecs.transnet.codec import TransNetCodec, fits
+from mimolink.csi.holdout import some_reports
 from mimolink.csi.layout import Layout
 from mimolink.csi.quantity import Precoders
 from mimolink.errors import InvalidInputError

@@ -34,9 +34,9 @@ def open_parent(recipe: Recipe, kind: type[BaseManifest]) -> ModelFolder | None:
     parent = ModelFolder.open(path)
     if not isinstance(parent.manifest, kind):
         own, wanted = parent.manifest.kind, kind.model_fields["kind"].default
-        advice = " Train it with your own code, and import it again." * (own == "imported")
         raise InvalidInputError(
-            f"--start-from {recipe.start_from} is no {wanted} model: its kind is {own}.{advice}"
+            f"--start-from {recipe.start_from} is no {wanted} model: its kind is {own}. "
+            f"Give a {wanted} model from this trainer, or leave it out."
         )
     return parent
 

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from mimolink.channels.tr38901 import PANEL
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.pursuit import priors
 from mimolink.csi.codecs.pursuit.coder import Coder
 from mimolink.csi.codecs.pursuit.dictionary import DELAY, LEVEL, PHASE, PLACE
@@ -25,8 +25,6 @@ REPORTS = ((1, 36), (1, 64), (1, 120), (1, 220), (2, 70), (2, 240), (4, 72), (4,
 ROUNDS = 6
 SAMPLES = 200  # from each file, for each report in each round
 RIDGE = 0.25
-
-Reals = NDArray[np.float64]
 
 
 def fit_kernels(sets: list[NDArray[np.complex64]], knots: Reals, rounds: int = ROUNDS) -> Reals:

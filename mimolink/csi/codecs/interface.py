@@ -242,12 +242,12 @@ class Codec(ABC):
         precoders = Precoders.asked(rank, subbands)
         coding = Coding(self.name, bits, target_nmse_db, snr_db, precoders, track, predict)
         codec, header = plan = self.plan(source.layout, coding)
-        if coding.in_sequence:
-            with ONE_BLAS_THREAD:
+        with ONE_BLAS_THREAD:
+            if coding.in_sequence:
                 parts = [packed for packed, _ in encode_sequences(plan, predict, pieces(source))]
-        else:
-            blocks = source.blocks(CHUNKS_IN_A_BLOCK * codec.chunk(header))
-            parts = [codec.pack_batch(block, header) for block in blocks]
+            else:
+                blocks = source.blocks(CHUNKS_IN_A_BLOCK * codec.chunk(header))
+                parts = [codec.pack_batch(block, header) for block in blocks]
         return Codewords(header, np.concatenate(parts), source.arrangement)
 
     def decode(self, codewords: Codewords) -> Csi:

@@ -166,7 +166,7 @@ def test_any_bits_decode_to_finite_values(basis, bits):
 
 def test_what_cannot_be_calibrated_is_refused():
     layout = Layout((8, 4), Domain.FREQUENCY)
-    with pytest.raises(InvalidInputError, match="at least 10 reports"):
+    with pytest.raises(InvalidInputError, match="at least 10 samples"):
         fit_site("few", noise(9, 8, 4), layout)
     with pytest.raises(InvalidInputError, match="frequency responses"):
         fit_site("taps", noise(20, 8, 4), replace(layout, domain=Domain.ANGLE_DELAY))

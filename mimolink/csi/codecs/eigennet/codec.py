@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Floats, Reals
 from mimolink.csi.codecs.bitstream import BitFields, Bits, Packed, pack_bits, unpack_bits
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.eigennet.alignment import Aligner
 from mimolink.csi.codecs.eigennet.gain_shape import join_gain, split_gain
-from mimolink.csi.codecs.eigennet.prior import Prior, Reals, condition
+from mimolink.csi.codecs.eigennet.prior import Prior, condition
 from mimolink.csi.codecs.eigennet.trellis import MOST_RATE, Trellis
 from mimolink.csi.codecs.interface import Expected
 from mimolink.csi.codecs.precoding import DEFAULT_LAYER_BITS, PrecoderCodec

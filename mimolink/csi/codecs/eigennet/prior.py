@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Floats, Reals
 from mimolink.csi.codecs.archive import from_npz, to_npz
 from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE
 from mimolink.csi.precoders import MOST_RANK
@@ -22,8 +22,6 @@ HIDDEN_LAYERS = 2
 FRACTION_BITS, LARGEST = 10, 64  # of an activation. Weights are float16, and so multiples of 2^-24.
 LOG_VARIANCES = (-20, 4)  # in bits
 MEAN_SCALE, VARIANCE_SCALE = 0.03, 2
-
-Reals = NDArray[np.float64]
 
 
 def condition(layer: int, bits: int, samples: int) -> Floats:

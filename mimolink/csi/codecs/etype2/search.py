@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Floats, Integers
 from mimolink.csi.codecs.etype2.codebook import (
     AMPLITUDES,
     PHASES,
@@ -29,8 +29,6 @@ STAGES = ((3, 12), (20, 4))  # rounds of fitting, and the candidates that then g
 # A common gain means nothing to a precoder, but moves its coefficients against the levels.
 GAINS = np.outer(2 ** (np.arange(-2, 2) / 8), np.exp(2j * np.pi * np.arange(-1, 2) / 48)).ravel()
 TINY = 1e-12
-
-Reals = NDArray[np.float32]
 
 
 def best_report(precoders: Csi, book: Codebook) -> Report:
@@ -94,7 +92,7 @@ def _starts(targets: Csi) -> Csi:
     return np.asarray(targets[:, :, None] * np.exp(-1j * phases).astype(np.complex64)[..., None])
 
 
-def _best_starts_together(wanted: Csi, scores: Reals, starts: int) -> tuple[Csi, Reals]:
+def _best_starts_together(wanted: Csi, scores: Floats, starts: int) -> tuple[Csi, Floats]:
     """Sort each layer's starts within a beam set, since layers need not share a start."""
     by_set = (len(scores), -1, starts, scores.shape[2])
     order = np.argsort(-scores.reshape(by_set), axis=2)
@@ -159,21 +157,21 @@ def _quantise(values: Csi) -> Coefficients:
     )
 
 
-def _score(targets: Csi, fitted: Csi) -> Reals:
+def _score(targets: Csi, fitted: Csi) -> Floats:
     """The SGCS, summed over subbands."""
     cosines = _energy(np.vecdot(fitted, targets)) / (np.vecdot(fitted, fitted).real + TINY)
     return np.asarray(cosines.sum(-1))
 
 
-def _energy(values: Csi) -> Reals:
+def _energy(values: Csi) -> Floats:
     return np.square(abs(values))
 
 
-def _largest(scores: Reals, count: int) -> Integers:
+def _largest(scores: Floats, count: int) -> Integers:
     return np.argsort(-scores)[..., :count]
 
 
-def _among_largest(energy: Reals, count: int) -> NDArray[np.bool_]:
+def _among_largest(energy: Floats, count: int) -> NDArray[np.bool_]:
     """Marks the `count` largest over the last two axes."""
     flat = energy.reshape(*energy.shape[:-2], -1)
     marks = np.zeros(flat.shape, bool)

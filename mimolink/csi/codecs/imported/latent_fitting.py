@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, evenly_spaced
+from mimolink.core.arrays import Floats, Reals, evenly_spaced
 from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.codecs.imported.latent import Latent
 from mimolink.csi.codecs.imported.network import Network
-from mimolink.csi.codecs.transnet.fitting import (
-    Reals,
-    allocate_bits,
-    decorrelating_basis,
-    fit_companders,
-)
+from mimolink.csi.codecs.transnet.fitting import allocate_bits, decorrelating_basis, fit_companders
 from mimolink.csi.codecs.transnet.quantiser import Quantiser
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE
 

@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Floats, Integers, Reals
 from mimolink.core.compiled import compiled
 
-Reals = NDArray[np.float64]
-Singles = NDArray[np.float32]
 Matrix = NDArray[np.complex64]
 Triple = tuple[float, float, float]
 
@@ -24,7 +22,7 @@ class Geometry(NamedTuple):
 
     subcarriers: Integers  # each row's, rising from 0; empty if the rows are taps
     taps: Reals  # from `tap_table`; empty if the rows are subcarriers
-    live: Singles  # (groups, antennas): 0 for a dead port, or else 1
+    live: Floats  # (groups, antennas): 0 for a dead port, or else 1
     weights: Reals  # (antennas,) of unit norm: 0 where no group is live
     symmetric: bool  # whether the live rows and antennas are, about their centres
     # For the delay, the columns and the rows of the panel:
@@ -37,7 +35,7 @@ class Geometry(NamedTuple):
 class Atoms(NamedTuple):
     """The factors of some paths' atoms, and below each, any derivatives by its parameters."""
 
-    profiles: Singles  # (paths or 2 × paths, taps, or subcarriers × real and imaginary)
+    profiles: Floats  # (paths or 2 × paths, taps, or subcarriers × real and imaginary)
     vectors: Matrix  # (paths or axes × paths, antennas)
 
 
@@ -81,7 +79,7 @@ def steering_vectors(parameters: Reals, geometry: Geometry, derivatives: bool) -
 
 
 @compiled
-def delay_profiles(parameters: Reals, geometry: Geometry, derivatives: bool) -> Singles:
+def delay_profiles(parameters: Reals, geometry: Geometry, derivatives: bool) -> Floats:
     """Each path's response along the rows, and below them any derivatives by the delay."""
     if len(geometry.subcarriers):
         return _phase_ramps(parameters, geometry, derivatives).view(np.float32)
@@ -115,7 +113,7 @@ def tap_table(taps: int, subcarriers: int) -> Reals:
 
 
 @compiled
-def _dirichlet_kernels(parameters: Reals, taps: Reals, size: int, derivatives: bool) -> Singles:
+def _dirichlet_kernels(parameters: Reals, taps: Reals, size: int, derivatives: bool) -> Floats:
     """sin(πx) / (N sin(πx / N)) at x = delay - tap, for a DFT of size N."""
     paths = len(parameters)
     kernels = np.empty(((2 if derivatives else 1) * paths, taps.shape[1]), np.float32)
@@ -142,7 +140,7 @@ def phasor(phase: float) -> complex:
 
 
 @compiled
-def synthesise(atoms: Atoms, gains: Matrix, live: Singles, rows: int) -> Matrix:
+def synthesise(atoms: Atoms, gains: Matrix, live: Floats, rows: int) -> Matrix:
     """The sample that these paths add up to. gains: (paths, groups), of one path or more."""
     paths, (groups, antennas) = len(gains), live.shape
     beams = np.empty((paths, groups * antennas), np.complex64)
@@ -161,7 +159,7 @@ def synthesise(atoms: Atoms, gains: Matrix, live: Singles, rows: int) -> Matrix:
 
 
 @compiled
-def correlate_delays(profiles: Singles, residual: Matrix) -> Matrix:
+def correlate_delays(profiles: Floats, residual: Matrix) -> Matrix:
     """(profiles, ports): each profile's product with each column of the residual."""
     if profiles.shape[1] == len(residual):
         return np.dot(profiles, residual.view(np.float32)).view(np.complex64)
@@ -169,7 +167,7 @@ def correlate_delays(profiles: Singles, residual: Matrix) -> Matrix:
 
 
 @compiled
-def conjugate_residual(sample: Matrix, atoms: Atoms, gains: Matrix, live: Singles) -> Matrix:
+def conjugate_residual(sample: Matrix, atoms: Atoms, gains: Matrix, live: Floats) -> Matrix:
     """What the paths leave of the sample, conjugated: a product with it is then a correlation."""
     residual = synthesise(atoms, gains, live, len(sample))
     for row in range(len(sample)):
@@ -187,7 +185,7 @@ def energy(values: Matrix) -> float:
 
 
 @compiled
-def row_energies(values: Matrix) -> Singles:
+def row_energies(values: Matrix) -> Floats:
     parts, energies = values.view(np.float32), np.empty(len(values), np.float32)
     for row in range(len(parts)):
         total = np.float32(0)

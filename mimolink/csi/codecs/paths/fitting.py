@@ -7,14 +7,13 @@ solves for changes, from the residual, so float32 is precise enough.
 
 import numpy as np
 
+from mimolink.core.arrays import Floats, Reals
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.paths.atoms import (
     Atoms,
     Geometry,
     Matrix,
-    Reals,
-    Singles,
     atoms_of,
     conjugate_residual,
     correlate_delays,
@@ -106,7 +105,7 @@ def _bring_into_range(parameters: Reals, gains: Matrix, geometry: Geometry) -> N
 
 
 @compiled
-def normal_equations(atoms: Atoms, residual: Matrix, paths: int) -> Singles:
+def normal_equations(atoms: Atoms, residual: Matrix, paths: int) -> Floats:
     """The upper triangle of the atoms' real Gram matrix, with their correlations beside it.
 
     The rows are the paths, then any derivatives of them by each parameter in turn. Atoms are outer
@@ -138,7 +137,7 @@ def normal_equations(atoms: Atoms, residual: Matrix, paths: int) -> Singles:
 
 
 @compiled
-def _with_imaginary_parts(system: Singles, atoms: Atoms, complex_profiles: bool) -> Singles:
+def _with_imaginary_parts(system: Floats, atoms: Atoms, complex_profiles: bool) -> Floats:
     """The normal equations with the whole Gram matrix: rows for each atom, and for i times it."""
     profiles, vectors = atoms.profiles, atoms.vectors.view(np.float32)
     size, groups = len(system), (system.shape[1] - len(system)) // 2
@@ -172,7 +171,7 @@ def _factors_of(row: int, paths: int) -> tuple[int, int]:
 
 
 @compiled
-def _imaginary_gram(parts: Singles) -> Singles:
+def _imaginary_gram(parts: Floats) -> Floats:
     """Im(aᴴb) for each pair of rows, which hold real and imaginary parts in turn."""
     turned = np.empty(parts.shape, np.float32)
     for row in range(len(parts)):
@@ -182,7 +181,7 @@ def _imaginary_gram(parts: Singles) -> Singles:
 
 
 @compiled
-def parameter_system(system: Singles, gains: Matrix, damping: float, floor: float) -> Singles:
+def parameter_system(system: Floats, gains: Matrix, damping: float, floor: float) -> Floats:
     """The factored Gauss-Newton equations for the parameters, from the derivatives' rows."""
     paths, parts = len(gains), gains.view(np.float32)
     fold = parts.shape[1] // (system.shape[1] - len(system))
@@ -209,7 +208,7 @@ def parameter_system(system: Singles, gains: Matrix, damping: float, floor: floa
 
 
 @compiled
-def cholesky(system: Singles, pivots: int) -> None:
+def cholesky(system: Floats, pivots: int) -> None:
     """Factor the first rows of an upper triangle, and any columns beside it, in place.
 
     The other rows become the Schur complement. Four rows at a time, it is as quick as LAPACK.
@@ -238,7 +237,7 @@ def cholesky(system: Singles, pivots: int) -> None:
 
 
 @compiled
-def back_substitute(system: Singles, unknowns: int) -> Singles:
+def back_substitute(system: Floats, unknowns: int) -> Floats:
     """(right-hand sides, unknowns), from a system that `cholesky` has factored."""
     solution = np.empty((system.shape[1] - len(system), unknowns), np.float32)
     for side in range(len(solution)):
@@ -249,7 +248,7 @@ def back_substitute(system: Singles, unknowns: int) -> Singles:
 
 
 @compiled
-def dot(longer: Singles, shorter: Singles) -> np.float32:
+def dot(longer: Floats, shorter: Floats) -> np.float32:
     total = np.float32(0)
     for index in range(len(shorter)):
         total += longer[index] * shorter[index]

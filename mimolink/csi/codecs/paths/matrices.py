@@ -4,7 +4,8 @@ import numpy as np
 from scipy import fft
 
 from mimolink.core import cancellation
-from mimolink.csi.codecs.paths.atoms import Matrix, Reals, Singles
+from mimolink.core.arrays import Floats, Reals
+from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.transforms import angle_matrix, normalised, scaled, subcarriers_of, tap_phases
@@ -69,7 +70,7 @@ class Matrices:
             return response
         return fft.ifft(response, axis=0, norm="ortho") * self._phases.conj()
 
-    def delay_powers(self, response: Matrix, delays: int) -> Singles:
+    def delay_powers(self, response: Matrix, delays: int) -> Floats:
         """The power delay profile, at so many delays: the span, or a multiple of it."""
         powers = np.zeros(delays, np.float32)
         for first in range(0, response.shape[1], PORTS_AT_A_TIME):

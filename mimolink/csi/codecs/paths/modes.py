@@ -4,9 +4,9 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.arithmetic import Bits
-from mimolink.csi.codecs.paths.atoms import Matrix, Reals
+from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.layout import Csi
 from mimolink.csi.noise import Shares
 

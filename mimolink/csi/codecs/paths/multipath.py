@@ -5,12 +5,11 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.arithmetic import Bits
 from mimolink.csi.codecs.paths.atoms import (
     Geometry,
     Matrix,
-    Reals,
     atoms_of,
     delay_profiles,
     steering_vectors,

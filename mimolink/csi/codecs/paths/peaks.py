@@ -5,15 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.core.arrays import Floats, Reals
 from mimolink.core.compiled import compiled
-from mimolink.csi.codecs.paths.atoms import (
-    Geometry,
-    Matrix,
-    Reals,
-    Singles,
-    correlate_delays,
-    row_energies,
-)
+from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, correlate_delays, row_energies
 
 SEPARATION = 3.2  # taps or bins between new paths: nearer peaks often come of one cluster
 
@@ -22,7 +16,7 @@ class Dictionary(NamedTuple):
     """The grid on which new paths are sought, at half a tap and half a bin."""
 
     delays: Reals
-    profiles: Singles
+    profiles: Floats
     angles: Reals  # (angles, axes), as parameters with no delay
     vectors: Matrix  # (antennas, angles)
     sidelobe: float  # a peak under this share of the highest may be no more than its sidelobe
@@ -76,7 +70,7 @@ def find_peaks(residual: Matrix, dictionary: Dictionary, geometry: Geometry, fou
 
 
 @compiled
-def _correlation_powers(residual: Matrix, dictionary: Dictionary) -> tuple[Reals, Singles]:
+def _correlation_powers(residual: Matrix, dictionary: Dictionary) -> tuple[Reals, Floats]:
     """The delays that may hold a peak, and the energy that a path would take at their angles."""
     beams = correlate_delays(dictionary.profiles, residual)
     bounds, strongest = row_energies(beams), 0  # no path can take more than its delay's energy
@@ -95,7 +89,7 @@ def _correlation_powers(residual: Matrix, dictionary: Dictionary) -> tuple[Reals
 
 
 @compiled
-def _beam_powers(beams: Matrix, vectors: Matrix) -> Singles:
+def _beam_powers(beams: Matrix, vectors: Matrix) -> Floats:
     """From (delays, ports) to (delays, angles), summed over the groups."""
     antennas, angles = vectors.shape
     matches, groups = np.dot(beams.reshape(-1, antennas), vectors), beams.shape[1] // antennas
@@ -109,7 +103,7 @@ def _beam_powers(beams: Matrix, vectors: Matrix) -> Singles:
 
 
 @compiled
-def _highest(powers: Singles) -> float:
+def _highest(powers: Floats) -> float:
     """Floats above zero are ordered as their bits are, and a maximum of integers is vectorised."""
     ranks, highest = powers.reshape(-1).view(np.int32), np.int32(0)
     for index in range(len(ranks)):

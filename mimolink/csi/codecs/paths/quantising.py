@@ -6,10 +6,10 @@ still to come are moved to cancel its error: Babai's nearest-plane algorithm.
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Floats, Integers, Reals
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import Bits, start
-from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, Reals, Singles, phasor
+from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, phasor
 from mimolink.csi.codecs.paths.fitting import cholesky, dot, parameter_system
 from mimolink.csi.codecs.paths.syntax import (
     GROWTH_RATES,
@@ -32,7 +32,7 @@ LEAST_POWER = 1.1  # squared steps: a weaker path is not worth its bits
 def quantise(
     parameters: Reals,
     gains: Matrix,
-    system: Singles,
+    system: Floats,
     step: float,
     geometry: Geometry,
     resolution: Resolution,
@@ -68,8 +68,8 @@ def quantise(
 
 @compiled
 def _round_gains(
-    gains: Matrix, system: Singles, step: float, fields: Fields
-) -> tuple[Matrix, Singles]:
+    gains: Matrix, system: Floats, step: float, fields: Fields
+) -> tuple[Matrix, Floats]:
     """Fill the rings and phases. Returns the new gains, and their errors (2 × groups, paths)."""
     paths, groups = gains.shape
     rounded, errors = gains.copy(), np.zeros((2 * groups, paths), np.float32)

@@ -8,17 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mimolink.core.arrays import Reals
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import Bits, finish, start
-from mimolink.csi.codecs.paths.atoms import (
-    Geometry,
-    Matrix,
-    Reals,
-    atoms_of,
-    conjugate_residual,
-    energy,
-)
+from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, atoms_of, conjugate_residual, energy
 from mimolink.csi.codecs.paths.fitting import normal_equations, refit
 from mimolink.csi.codecs.paths.peaks import Dictionary, find_peaks
 from mimolink.csi.codecs.paths.quantising import dequantise, quantise

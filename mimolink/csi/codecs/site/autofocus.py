@@ -11,14 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import evenly_spaced
+from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.codecs.site.calibration import Calibration, Correction
 from mimolink.csi.grid import Mask
 from mimolink.csi.layout import Csi, Layout, Panel
 from mimolink.csi.metrics import Mean
-from mimolink.csi.timing import Reals
 from mimolink.csi.transforms import norms, unit_norm
 
 PATHS_BY_ROUND = (1, 1, 1, 2, 2, 3, 4, 6, 8, 8, 12, 12)

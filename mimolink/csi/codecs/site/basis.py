@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.archive import from_npz, to_npz
 from mimolink.csi.codecs.arithmetic import CIRCLE, Bits
-from mimolink.csi.codecs.site.basis_syntax import UNIT, Priors, Reals, decode, encode
+from mimolink.csi.codecs.site.basis_syntax import UNIT, Priors, decode, encode
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi
 from mimolink.csi.timing import delay_ramps, strongest_delays

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.arithmetic import CIRCLE
 from mimolink.csi.codecs.site.basis import LEVEL_RANGE, Basis, chain_energies, take_pose
-from mimolink.csi.codecs.site.basis_syntax import UNIT, Reals
+from mimolink.csi.codecs.site.basis_syntax import UNIT
 from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.transforms import norms, scaled, unit_norm

@@ -7,9 +7,8 @@ prior is in integers, so that all machines read a codeword alike.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import (
     CIRCLE,
@@ -21,8 +20,6 @@ from mimolink.csi.codecs.arithmetic import (
     put_box,
     start,
 )
-
-Reals = NDArray[np.float64]
 
 STEPS = 56  # four to an octave, from 1 down. A code of 0 is silence.
 SPREADS = 8  # two to an octave, from a half up: how far a sample strays, over the usual

@@ -8,14 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft, linalg
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.tracking.memory import STEPS, Frame, Memory
 from mimolink.csi.codecs.tracking.syntax import MOST_INTEGER, integers_cost
-
-Reals = NDArray[np.float64]
 
 MOST_CHAINS, MOST_CHAIN_PORTS = 16, 4  # a larger array has one gain and one phase
 OVERSAMPLING = 8  # of the search for a delay

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Floats, Integers, Reals
 from mimolink.core.compiled import read_only
 from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.codecs.scale import SCALE_BITS, code_of, scale_of
 from mimolink.csi.codecs.transnet.beams import (
     OVERSAMPLING,
     Directions,
-    Reals,
     angle_phases,
     direction_tables,
     extend,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.transnet.teams import barrier, carve, compiled_step, dot, dot_rows, lanes
 from mimolink.csi.transforms import angle_matrix
 
@@ -19,8 +19,6 @@ OVERSAMPLING = 16  # directions for each antenna
 STRIDE = 8  # the search tries every eighth direction, then the best one's neighbours
 NEIGHBOURS = STRIDE + 1
 LEAST_NEW_SHARE = 0.01  # of a beam's energy, outside the span of the earlier beams
-
-Reals = NDArray[np.float64]
 
 
 class Directions(NamedTuple):

@@ -3,13 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Floats, Reals
 from mimolink.csi.codecs.transnet.quantiser import DEEPEST, Compander
 
 SCALE_FACTORS = 2 ** np.arange(-1, 3, 1 / 3, dtype=np.float32)  # tried, over a value's deviation
 RIDGE = 1e-4  # for values that the decoder ignores
-
-Reals = NDArray[np.float64]
 
 
 def decorrelating_basis(latents: Floats, costs: Reals) -> Reals:

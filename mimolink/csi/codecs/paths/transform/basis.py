@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.csi.codecs.paths.atoms import Reals
+from mimolink.core.arrays import Reals
 
 MOST_ROWS = 256
 WARPS = (0.01, 1.15, np.pi / 2)

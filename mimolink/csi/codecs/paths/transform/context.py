@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.core.compiled import compiled
-from mimolink.csi.codecs.paths.atoms import Reals
 from mimolink.csi.codecs.paths.transform.priors import HEAVY, LIGHT, MODERATE, STEP
 from mimolink.csi.codecs.paths.transform.trellis import LEVEL, WEIGHT, Forecast, level_of
 

@@ -11,10 +11,10 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Floats, Integers
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import Bits
-from mimolink.csi.codecs.paths.atoms import Matrix, Singles
+from mimolink.csi.codecs.paths.atoms import Matrix
 
 WINDOW = 13
 SHAPES = (0.1, 0.5, 1.0)  # magnitudes are Rayleigh's to this power
@@ -61,7 +61,7 @@ def _ends(ports: int, count: int) -> Integers:
 
 
 @compiled
-def _viterbi(gains: Matrix, shifts: Integers, parts: Singles, seam: int) -> Integers:
+def _viterbi(gains: Matrix, shifts: Integers, parts: Floats, seam: int) -> Integers:
     """Each port's window, whose newest bit is highest. It starts and ends at `seam`, if not -1."""
     states = parts.shape[1]
     costs = np.zeros((len(gains) + 1, states), np.float32)

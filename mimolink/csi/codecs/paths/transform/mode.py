@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.arithmetic import (
     CIRCLE,
     Bits,
@@ -18,7 +18,7 @@ from mimolink.csi.codecs.arithmetic import (
     put_box,
     start,
 )
-from mimolink.csi.codecs.paths.atoms import Matrix, Reals
+from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.codecs.paths.matrices import Matrices
 from mimolink.csi.codecs.paths.modes import Encoded, Goal, clean_error
 from mimolink.csi.codecs.paths.syntax import code_scale

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Floats, Integers
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import Bits, code_by_table, code_uniform
-from mimolink.csi.codecs.paths.atoms import Singles
 
 STEP = 256  # a magnitude of one step, in fixed point
 LEAST_MAGNITUDE = 4
@@ -31,7 +30,7 @@ class Priors(NamedTuple):
     """By tail, scale, quantiser (even or odd) and symbol."""
 
     cumulative: Integers
-    costs: Singles  # in bits, with the sign and any trailing bits
+    costs: Floats  # in bits, with the sign and any trailing bits
 
 
 @cache

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import Bits, bits_used, code_by_table, code_uniform, finish
-from mimolink.csi.codecs.paths.atoms import Reals
 from mimolink.csi.codecs.paths.transform.context import (
     directions,
     forecast_row,

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Integers, Reals
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.arithmetic import Bits
-from mimolink.csi.codecs.paths.atoms import Reals
 from mimolink.csi.codecs.paths.transform.priors import (
     INDICES,
     STEP,
