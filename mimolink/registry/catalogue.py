@@ -1,6 +1,7 @@
 """Which codec answers to a name, an id or a shape."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
@@ -23,6 +24,7 @@ from mimolink.runtime.manifests.base import ENCODER, natural_order
 from mimolink.runtime.sessions import Runtime
 
 DEFAULT_CODEC = "transnet-indoor-16"
+QUICK_CODEC = "transnet-indoor-linear"  # as accurate in the default's full budget, but not in less
 CACHED = 256
 
 Ids = frozenset[str]
@@ -86,7 +88,18 @@ class Catalogue:
         budgets = [model.header.bits for model in models]
         if all(model.codec.name != DEFAULT_CODEC for model in models):  # paths served this before
             budgets.append(self.fallback.plan(layout, coding).header.bits)
+        models = [self._quickest(model, coding, decodable) for model in models]
         return plan_fallback(models, self.fallback, coding, max(budgets), self._max_nmse_db)
+
+    def _quickest(self, model: Plan, coding: Coding, decodable: Ids | None) -> Plan:
+        """The linear model in place of the shipped default at its full budget, or else `model`."""
+        codec, header = model
+        quick = _among(self.codecs_named(QUICK_CODEC), decodable)
+        is_ours = codec.name == DEFAULT_CODEC and codec.id not in self.store.own_ids
+        is_full = header.bits == codec.budget(header.layout, None)
+        if is_ours and is_full and quick and quick.fits(header.layout):
+            return quick.plan(header.layout, replace(coding, bits=header.bits))
+        return model
 
     def _default_names(self, layout: Layout) -> list[str]:
         """The user's defaults, and then ours. Where ours does not fit, any of the user's."""

@@ -18,7 +18,6 @@ from trainer.engine.layers import (
     start_at_zero,
 )
 
-LAYERS = 2
 BRANCH_SCALE = 0.3
 
 
@@ -76,7 +75,7 @@ class Stack(nn.Module):
 
     def __init__(self, spec: CsiSpec, settings: TransNetSettings, decoding: bool) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(Layer(spec, settings, decoding) for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(spec, settings, decoding) for _ in range(settings.layers))
         ends_linear = decoding and settings.as_published
         self.output = nn.Linear(2 * spec.taps, 2 * spec.taps) if ends_linear else nn.Identity()
 
@@ -103,10 +102,16 @@ class CorrectingStack(Stack):
         return first + BRANCH_SCALE * size * (super().forward(shapes) - shapes)
 
 
+def stack_for(spec: CsiSpec, settings: TransNetSettings, decoding: bool) -> nn.Module:
+    if not settings.layers:
+        return nn.Identity()
+    return (Stack if settings.as_published else CorrectingStack)(spec, settings, decoding)
+
+
 class Encoder(nn.Module):
     def __init__(self, spec: CsiSpec, settings: TransNetSettings) -> None:
         super().__init__()
-        self.stack = (Stack if settings.as_published else CorrectingStack)(spec, settings, False)
+        self.stack = stack_for(spec, settings, False)
         self.fully_connected = nn.Linear(spec.tokens * 2 * spec.taps, spec.latent_values)
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -118,7 +123,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.tokens = spec.tokens
         self.fully_connected = nn.Linear(spec.latent_values, spec.tokens * 2 * spec.taps)
-        self.stack = (Stack if settings.as_published else CorrectingStack)(spec, settings, True)
+        self.stack = stack_for(spec, settings, True)
 
     def forward(self, values: Tensor) -> Tensor:
         return self.stack(in_float32(self.fully_connected, values).unflatten(1, (self.tokens, -1)))

@@ -44,6 +44,17 @@ CSI_PRESETS: dict[str, Preset] = dict(
         _transnet("outdoor", 64, beams=4, phase_bits=5),
     ]
 ) | {
+    # More values would be more accurate on clean CSI, but would let through more noise.
+    "transnet-indoor-linear": {
+        "scenario": "indoor",
+        "ratio": "23/256",
+        "beams": 12,
+        "layers": 0,
+        "samples": 300_000,
+        "batch": 2048,
+        "epochs": 8,
+        "rate": 2e-3,
+    },
     "paper": {
         "scenario": "indoor",
         "samples": 100_000,
@@ -54,5 +65,5 @@ CSI_PRESETS: dict[str, Preset] = dict(
         "rate": 2e-4,
         "batch": 200,
         "epochs": 1000,
-    }
+    },
 }

@@ -10,6 +10,7 @@ TRANSNET_WIDTH = 64
 
 
 class TransNetSettings(Record):
+    layers: int = Field(default=2, ge=0, description="On each side. With none, it is linear.")
     heads: int = Field(default=4, gt=0, description="Of each attention layer.")
     hidden: int = Field(default=256, gt=0, description="The feed-forward width.")
     as_published: bool = Field(

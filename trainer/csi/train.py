@@ -193,8 +193,7 @@ def _best_shipped(spec: CsiSpec, settings: TransNetSettings, data: CsiData) -> M
     alike = [
         folder
         for folder in map(ModelFolder.open, find_model_folders(SHIPPED))
-        if (folder.manifest.spec, folder.manifest.network)
-        == (spec, settings.model_dump(mode="json"))
+        if folder.manifest.spec == spec and TransNetSettings(**folder.manifest.network) == settings
     ]
     starts: list[ModelFolder | None] = [None, *alike]
     if best := min(starts, key=loss) if alike else None:

@@ -26,13 +26,10 @@ def make_optimisers(
             by_shape[parameter.shape].append(parameter)
         else:
             by_scale[rate_scale(name)].append(parameter)
-    return [
-        Muon([{"params": alike, "scale": 1} for alike in by_shape.values()], hardware.dtype),
-        adam(
-            [{"params": alike, "scale": scale} for scale, alike in by_scale.items()],
-            betas=(0.9, 0.99),
-        ),
-    ]
+    matrices = [{"params": alike, "scale": 1} for alike in by_shape.values()]
+    others = [{"params": alike, "scale": scale} for scale, alike in by_scale.items()]
+    rest = adam(others, betas=(0.9, 0.99))
+    return [Muon(matrices, hardware.dtype), rest] if matrices else [rest]
 
 
 def make_update(
