@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.transnet.teams import barrier, carve, compiled_step, dot, dot_rows, lanes
+from mimolink.csi.codecs.transnet.teams import (
+    barrier,
+    carve,
+    compiled_step,
+    dot,
+    dot_rows,
+    gram,
+    lanes,
+)
 from mimolink.csi.transforms import angle_matrix
 
 OVERSAMPLING = 16  # directions for each antenna
@@ -22,8 +30,12 @@ LEAST_NEW_SHARE = 0.01  # of a beam's energy, outside the span of the earlier be
 
 
 class Directions(NamedTuple):
+    """The coarse directions are every eighth: each angle's own, and those halfway between."""
+
     steering: Reals  # (directions, angles): unit vectors
-    coarse: Reals  # (2 * angles, angles): every eighth of them
+    halfway: Reals  # (angles, angles): the steering vectors between the angles
+    slopes: Reals  # (angles, angles): from a row of a covariance to the power's slope at that angle
+    hermite: Reals  # (angles, 2 * angles): from the angles' powers and slopes to the powers halfway
     interpolation: Reals  # (neighbours, 4 * angles): two periods of Dirichlet kernels
 
 
@@ -34,19 +46,34 @@ def angle_phases(antennas: int) -> NDArray[np.complex128]:
 
 
 def direction_tables(antennas: int) -> Directions:
-    """Power against direction has 2N - 1 Fourier terms, so the 2N coarse powers give all others."""
+    """Power against direction has 2N - 1 Fourier terms.
+
+    So its values and slopes at the N angles give the 2N coarse powers, and those give all others.
+    """
     step, lags = 2 * np.pi / (OVERSAMPLING * antennas), np.arange(antennas)
-    phases = step * np.outer(np.arange(OVERSAMPLING * antennas), lags - lags.mean())
-    in_angles = np.exp(1j * phases) @ angle_matrix(antennas).T / np.sqrt(antennas)
-    steering = (in_angles / angle_phases(antennas)).real.copy()
+    directions, offsets = step * np.arange(OVERSAMPLING * antennas), lags - lags.mean()
+    on_array = np.exp(1j * np.outer(directions, offsets)) / np.sqrt(antennas)
+    to_angles = angle_matrix(antennas).T / angle_phases(antennas)
+    steering, turning = ((each @ to_angles).real for each in (on_array, 1j * offsets * on_array))
+
+    own = OVERSAMPLING * np.fft.fftshift(lags)  # each angle's direction
+    slopes = 2 * steering[own].diagonal()[:, None] * turning[own]
+    orders = np.arange(1 - antennas, antennas)
+    terms = np.exp(1j * np.outer(directions, orders))
+    known = np.vstack([terms[own], 1j * orders * terms[own]])
+    halfway = np.s_[STRIDE::OVERSAMPLING]
+    hermite = (terms[halfway] @ np.linalg.pinv(known)).real
+
     gaps = STRIDE * np.arange(4 * antennas) - (np.arange(NEIGHBOURS)[:, None] - STRIDE // 2)
     kernels = (np.cos(step * gaps[..., None] * lags).sum(2) - 0.5) / antennas
-    return Directions(steering, steering[::STRIDE].copy(), kernels)
+    return Directions(
+        *map(np.ascontiguousarray, (steering, steering[halfway], slopes, hermite, kernels))
+    )
 
 
 def search_sizes(angles: int) -> list[int]:
     """Of the matrices that `search` carves."""
-    return [angles * rows for rows in (angles, 2 * angles, 2, 4, 4)] + [2 * angles + NEIGHBOURS]
+    return [angles * rows for rows in (angles, 2, 2, 4)] + [2 * angles + NEIGHBOURS]
 
 
 @compiled_step
@@ -56,18 +83,22 @@ def search(
     """Fill `basis`, (beams, angles), and `directions`. Each beam takes the most that it can."""
     angles = len(channel)
     covariance, memory = carve(memory, angles, angles)  # of the residual
-    steered, memory = carve(memory, 2 * angles, angles)
     update, memory = carve(memory, 2, angles)
-    responses, memory = carve(memory, 2, 2 * angles)
+    halfway, memory = carve(memory, 2, angles)  # the update's responses there
     # At each coarse direction: the residual's power, and the direction's share within the basis.
     spectra, memory = carve(memory, 2, 2 * angles)
     gains = memory[: 2 * angles + NEIGHBOURS]
 
-    dot_rows(covariance, channel, channel)
-    dot_rows(steered, tables.coarse, covariance)
-    for coarse in lanes(2 * angles):
-        spectra[0, coarse] = dot(steered[coarse], tables.coarse[coarse])
-        spectra[1, coarse] = 0
+    gram(covariance, channel)
+    for angle in lanes(angles):
+        update[0, angle] = covariance[angle, angle]
+        update[1, angle] = dot(tables.slopes[angle], covariance[angle])
+    barrier()
+    dot_rows(halfway[:1], update.reshape(1, 2 * angles), tables.hermite)
+    for place in lanes(angles):
+        spectra[0, 2 * place] = update[0, _angle_at(place, angles)]
+        spectra[0, 2 * place + 1] = halfway[0, place]
+        spectra[1, 2 * place] = spectra[1, 2 * place + 1] = 0
     barrier()
     for beam in range(len(basis)):
         direction = _best_direction(spectra, tables.interpolation, gains)
@@ -75,7 +106,7 @@ def search(
             directions[beam] = direction
         extend(basis, beam, tables.steering[direction])
         # Taking out the unit vector v adds vwᵀ + wvᵀ to the covariance C, for w = v(vᵀCv)/2 - Cv.
-        vector, product = basis[beam], steered[:1]
+        vector, product = basis[beam], halfway[:1]
         dot_rows(product, basis[beam : beam + 1], covariance)
         energy = dot(vector, product[0])
         for angle in lanes(angles):
@@ -86,11 +117,25 @@ def search(
             v, w = update[0, row], update[1, row]
             for angle in lanes(angles):
                 covariance[row, angle] += v * update[1, angle] + w * update[0, angle]
-        dot_rows(responses, update, tables.coarse)
-        for coarse in lanes(2 * angles):
-            spectra[0, coarse] += 2 * responses[0, coarse] * responses[1, coarse]
-            spectra[1, coarse] += responses[0, coarse] * responses[0, coarse]
+        dot_rows(halfway, update, tables.halfway)
+        for place in lanes(angles):
+            angle = _angle_at(place, angles)
+            _take_out(spectra, 2 * place, update[0, angle], update[1, angle])
+            _take_out(spectra, 2 * place + 1, halfway[0, place], halfway[1, place])
         barrier()
+
+
+@compiled_step
+def _angle_at(place: int, angles: int) -> int:
+    """Directions count from broadside, which is the middle angle."""
+    angle = place + angles // 2
+    return angle if angle < angles else angle - angles
+
+
+@compiled_step
+def _take_out(spectra: Reals, coarse: int, v: float, w: float) -> None:
+    spectra[0, coarse] += 2 * v * w
+    spectra[1, coarse] += v * v
 
 
 @compiled_step

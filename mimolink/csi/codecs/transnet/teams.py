@@ -75,29 +75,53 @@ def dot(first: Array, second: Array) -> float:
 
 @compiled_step
 def dot_rows(out: Array, a: Array, b: Array) -> None:
-    """out = a @ b.T. Four of b's rows go at a time, to share the loads of a's."""
-    last = len(b) - 1
-    for group in lanes(last // 4 + 1):
-        i = 4 * group
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        for row in range(len(a)):
-            w = x = y = z = 0.0
-            for index in range(a.shape[1]):
-                value = a[row, index]
-                w, x = w + value * b[i, index], x + value * b[j, index]
-                y, z = y + value * b[k, index], z + value * b[m, index]
-            out[row, i], out[row, j], out[row, k], out[row, m] = w, x, y, z
+    """out = a @ b.T."""
+    for group in lanes((len(b) + 3) // 4):
+        _dot_four_rows(out, a, b, 4 * group)
     barrier()
 
 
 @compiled_step
+def gram(out: Array, a: Array) -> None:
+    """out = a @ a.T, of which only one triangle is worked out."""
+    for group in lanes((len(a) + 3) // 4):
+        _dot_four_rows(out, a[: 4 * group + 4], a, 4 * group)
+    barrier()
+    for row in lanes(len(a)):
+        for column in range(row):
+            out[row, column] = out[column, row]
+    barrier()
+
+
+@compiled_step
+def _dot_four_rows(out: Array, a: Array, b: Array, i: int) -> None:
+    """Columns i to i + 3 of a @ b.T, which share the loads of a's rows."""
+    last = len(b) - 1
+    j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+    for row in range(len(a)):
+        w = x = y = z = 0.0
+        for index in range(a.shape[1]):
+            value = a[row, index]
+            w, x = w + value * b[i, index], x + value * b[j, index]
+            y, z = y + value * b[k, index], z + value * b[m, index]
+        out[row, i], out[row, j], out[row, k], out[row, m] = w, x, y, z
+
+
+@compiled_step
 def multiply(out: Array, a: Array, b: Array) -> None:
-    """out = a @ b. Each column belongs to one lane throughout."""
+    """out = a @ b. Each column belongs to one lane throughout, and four of b's rows go at once."""
+    whole = len(b) - len(b) % 4
     for row in range(len(out)):
         for column in lanes(out.shape[1]):
             out[row, column] = 0
-        for index in range(len(b)):
-            value = a[row, index]
+        for i in range(0, whole, 4):
+            w, x, y, z = a[row, i], a[row, i + 1], a[row, i + 2], a[row, i + 3]
             for column in lanes(out.shape[1]):
-                out[row, column] += value * b[index, column]
+                out[row, column] += (w * b[i, column] + x * b[i + 1, column]) + (
+                    y * b[i + 2, column] + z * b[i + 3, column]
+                )
+        for i in range(whole, len(b)):
+            w = a[row, i]
+            for column in lanes(out.shape[1]):
+                out[row, column] += w * b[i, column]
     barrier()
