@@ -8,17 +8,16 @@ from itertools import chain, islice
 from typing import Any, Self, TypeVar
 
 import grpc
-import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from mimolink.core import limits
+from mimolink.core.heaps import keep_message_buffers
 from mimolink.errors import DeadlineExceededError, OverloadedError, UnavailableError
 from mimolink.rpc.transport import Channels, Tls, from_status
 from mimolink.v1 import bs_pb2_grpc, image_pb2_grpc, models_pb2, models_pb2_grpc, ue_pb2_grpc
 
 Note = TypeVar("Note")
 
-IN_FLIGHT = 3  # parts of a large input, so that the UE and the BS work at the same time
+IN_FLIGHT = 4  # parts of a large input, so that the UE and the BS work at the same time
 RETRY_SECONDS = 0.2
 
 
@@ -27,7 +26,7 @@ class Connection:
         self, address: str = "127.0.0.1:50051", *, tls: Tls | None = None, timeout: float = 120
     ) -> None:
         """timeout: in seconds, for each request that an input is split into."""
-        _keep_message_buffers()
+        keep_message_buffers()
         self.address, self._timeout = address, timeout
         self._peer = f"the service at {address}"
         self._channel: Any = Channels(address, tls)
@@ -101,12 +100,3 @@ class Connection:
                     return self._call(method, request)
                 time.sleep(RETRY_SECONDS)
         raise failure
-
-
-def _keep_message_buffers() -> None:
-    """Free one large, untouched block, after which glibc keeps smaller ones for reuse.
-
-    Until then it gives each message's buffers back to the kernel, whose page faults cost as much as
-    the rest of a call. See M_MMAP_THRESHOLD in mallopt(3).
-    """
-    np.empty(8 * limits.MIB, np.uint8)

@@ -27,7 +27,8 @@ FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 MOST_WAIT_SECONDS = 60  # for another process, which may have been suspended
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: bool) -> Function:
+    """options: more of numba's own."""
     if numba.config.DISABLE_JIT:
         return function
     users_folder, folder = numba.config.CACHE_DIR, _cache_folder(Path(getfile(function)).parent)
@@ -37,6 +38,7 @@ def compiled(function: Function) -> Function:
         fastmath=FAST_MATH,
         error_model="numpy",
         no_cfunc_wrapper=True,
+        **options,
     )
     numba.config.CACHE_DIR = folder
     try:
@@ -52,6 +54,11 @@ def compiled(function: Function) -> Function:
         lock = Path(folder, f"{function.__module__}.{function.__name__}.lock")
         dispatcher.compile = partial(_compile_once, dispatcher.compile, FileLock(lock))
     return cast(Function, dispatcher)
+
+
+def compiled_in_place(function: Function, **options: bool) -> Function:
+    """For one that neither makes nor returns an array, and so need keep no reference counts."""
+    return compiled(function, _nrt=False, **options)
 
 
 def _compile_once(load_or_compile: Callable[[Any], Any], lock: FileLock, signature: Any) -> Any:

@@ -17,7 +17,7 @@ from mimolink.errors import InvalidInputError, LimitExceededError
 Csi = NDArray[np.complex64]
 
 BENCHMARK_SUBCARRIERS = 257
-BLOCK_BYTES = limits.MIB
+BLOCK_BYTES = 2 * limits.MIB
 
 
 class Domain(StrEnum):

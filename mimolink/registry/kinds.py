@@ -26,7 +26,13 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
     match manifest:
         case CsiManifest():
             codec = TransNetCodec(
-                manifest.name, manifest.spec, files, runtime, manifest.validation, manifest.baseline
+                manifest.name,
+                manifest.spec,
+                files,
+                runtime,
+                manifest.validation,
+                manifest.baseline,
+                linear=manifest.network.get("layers") == 0,
             )
             if isinstance(manifest, CalibratedManifest):
                 calibration = Calibration.load(manifest.spec.array, files[CALIBRATION])

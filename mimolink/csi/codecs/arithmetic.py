@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 
 CIRCLE_BITS = 31
 CIRCLE = 1 << CIRCLE_BITS
@@ -29,7 +29,7 @@ def start(bits: Bits, reading: bool) -> Integers:
     return state
 
 
-@compiled
+@compiled_in_place
 def finish(state: Integers, bits: Bits) -> int:
     """The length of what was written. The half-way point is always inside the last interval."""
     if state[LOW] or state[PENDING]:
@@ -40,7 +40,7 @@ def finish(state: Integers, bits: Bits) -> int:
     return int(state[POSITION])
 
 
-@compiled
+@compiled_in_place
 def code(state: Integers, bits: Bits, symbol: int, cells: int, flat: int, boxes: Integers) -> int:
     """Write `symbol`, or read one. Either way, return it.
 
@@ -61,7 +61,7 @@ def code(state: Integers, bits: Bits, symbol: int, cells: int, flat: int, boxes:
     return symbol
 
 
-@compiled
+@compiled_in_place
 def code_uniform(state: Integers, bits: Bits, symbol: int, cells: int) -> int:
     """As `code`, for `cells` symbols that are equally likely."""
     if state[READING]:
@@ -70,7 +70,7 @@ def code_uniform(state: Integers, bits: Bits, symbol: int, cells: int) -> int:
     return symbol
 
 
-@compiled
+@compiled_in_place
 def code_by_table(state: Integers, bits: Bits, symbol: int, cumulative: Integers) -> int:
     """As `code`, with a prior of cumulative counts, which rise from 0 to under `CIRCLE`."""
     if state[READING]:
@@ -81,13 +81,13 @@ def code_by_table(state: Integers, bits: Bits, symbol: int, cumulative: Integers
     return symbol
 
 
-@compiled
+@compiled_in_place
 def _target(state: Integers, total: int) -> int:
     """Where the code lies in the interval, on a scale of 0 to `total`."""
     return (state[VALUE] - state[LOW]) // ((state[HIGH] - state[LOW] + 1) // total)
 
 
-@compiled
+@compiled_in_place
 def _narrow(state: Integers, bits: Bits, low: int, high: int, total: int) -> None:
     """Keep a part of the interval, and double it, bit by bit, to over a quarter of the range."""
     unit = (state[HIGH] - state[LOW] + 1) // total
@@ -119,7 +119,7 @@ def _narrow(state: Integers, bits: Bits, low: int, high: int, total: int) -> Non
     state[POSITION], state[PENDING] = position, pending
 
 
-@compiled
+@compiled_in_place
 def bits_used(state: Integers) -> int:
     """The bits that the symbols so far have taken, to within two. A reader and a writer agree."""
     return int(state[POSITION] + (-PRECISION if state[READING] else state[PENDING]))
@@ -131,14 +131,14 @@ def edge(cell: int, cells: int) -> int:
     return (cell << CIRCLE_BITS) // cells
 
 
-@compiled
+@compiled_in_place
 def put_box(boxes: Integers, row: int, first: int, width: int, weight: int) -> None:
     """A box with the mass that a flat prior of this weight would have."""
     width = min(max(width, 1), CIRCLE)
     boxes[row, 0], boxes[row, 1], boxes[row, 2] = first % CIRCLE, width, weight * CIRCLE // width
 
 
-@compiled
+@compiled_in_place
 def _masses(low: int, high: int, flat: int, boxes: Integers) -> tuple[int, int, int]:
     """The prior's integrals from 0: to `low`, to `high`, and all round."""
     below, above, total = flat * low, flat * high, flat * CIRCLE

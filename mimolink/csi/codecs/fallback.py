@@ -23,7 +23,7 @@ from mimolink.csi.metrics import Ratios
 from mimolink.errors import InvalidInputError
 
 CLEARLY_BETTER_DB = 3
-QUICK_BITS = 2**15  # that the last resort decodes in a few milliseconds
+QUICK_BITS = 2**16  # that the last resort decodes in a few milliseconds
 
 
 class Draft(NamedTuple):

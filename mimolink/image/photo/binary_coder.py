@@ -6,7 +6,7 @@ One call writes or reads: it is given the value to write, and returns the value 
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled_in_place
 from mimolink.image.photo.ldpc import Bits
 
 PRECISION = 32
@@ -31,7 +31,7 @@ def finish(state: Integers, bits: Bits) -> int:
     return int(state[PLACE]) + 1
 
 
-@compiled
+@compiled_in_place
 def code_bit(state: Integers, bits: Bits, bit: int, zeros: int, total: int) -> int:
     """A bit that is zero `zeros` times in `total`."""
     split = state[LOW] + (state[HIGH] - state[LOW] + 1) * zeros // total
@@ -58,7 +58,7 @@ def code_bit(state: Integers, bits: Bits, bit: int, zeros: int, total: int) -> i
             state[PENDING] += 1
 
 
-@compiled
+@compiled_in_place
 def code_adaptive(state: Integers, bits: Bits, bit: int, counts: Integers) -> int:
     """A bit under the Krichevsky-Trofimov estimate. counts: the context's zeros and ones so far."""
     bit = code_bit(state, bits, bit, 2 * counts[0] + 1, 2 * (counts[0] + counts[1] + 1))
@@ -68,7 +68,7 @@ def code_adaptive(state: Integers, bits: Bits, bit: int, counts: Integers) -> in
     return bit
 
 
-@compiled
+@compiled_in_place
 def code_unary(state: Integers, bits: Bits, value: int, counts: Integers) -> int:
     """A value from 0 to len(counts), with a context for each step."""
     for step in range(len(counts)):
@@ -77,7 +77,7 @@ def code_unary(state: Integers, bits: Bits, value: int, counts: Integers) -> int
     return len(counts)
 
 
-@compiled
+@compiled_in_place
 def code_weighted(state: Integers, bits: Bits, symbol: int, cumulative: Integers) -> int:
     """One of len(cumulative) - 1 symbols, by halving their range."""
     first, beyond = 0, len(cumulative) - 1

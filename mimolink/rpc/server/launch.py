@@ -1,6 +1,5 @@
 """A service's entry point: its flags, its metrics port, and one serving process or several."""
 
-import ctypes
 import multiprocessing
 import os
 import platform
@@ -19,7 +18,6 @@ from mimolink.rpc.server.settings import ServiceSettings
 # The heavy imports wait for the flags: --help stays quick, and these variables take effect.
 # ruff: noqa: PLC0415
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "GRPC_VERBOSITY": "ERROR"}
-M_ARENA_MAX = -8
 
 
 def launch(settings_type: type[ServiceSettings], service: str) -> None:
@@ -59,19 +57,13 @@ def _work(settings: ServiceSettings, service: str) -> None:
     with reporting_errors():
         import uvloop
 
+        from mimolink.core.heaps import keep_message_buffers, limit_heaps
         from mimolink.rpc.server.serve import serve
 
         start_logging()
-        _limit_heaps()
+        limit_heaps()
+        keep_message_buffers()
         uvloop.run(serve(settings, resolve_name(service)))
-
-
-def _limit_heaps() -> None:
-    """glibc gives each thread a heap that keeps its own peak, which costs tens of megabytes."""
-    from mimolink.core.parallel import cores
-
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(cores() // 2, 1))
 
 
 def _supervise(settings: ServiceSettings, service: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.bitstream import Bits
 
 WINDOW = 10
@@ -117,7 +117,7 @@ def _viterbi(
         window = _cheapest(costs[turn], window, WINDOWS >> steps[turn])
 
 
-@compiled
+@compiled_in_place
 def _cheapest(costs: Floats, first: int, stride: int) -> int:
     best = first
     for window in range(first, WINDOWS, stride):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Integers, Reals
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 
 Matrix = NDArray[np.complex64]
 Triple = tuple[float, float, float]
@@ -176,7 +176,7 @@ def conjugate_residual(sample: Matrix, atoms: Atoms, gains: Matrix, live: Floats
     return residual
 
 
-@compiled
+@compiled_in_place
 def energy(values: Matrix) -> float:
     parts, total = values.reshape(-1).view(np.float32), np.float32(0)
     for index in range(len(parts)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from mimolink.core.arrays import Floats, Reals
 from mimolink.core.cancellation import Flag
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.atoms import (
     Atoms,
     Geometry,
@@ -88,7 +88,7 @@ def refit(
     return residual
 
 
-@compiled
+@compiled_in_place
 def _bring_into_range(parameters: Reals, gains: Matrix, geometry: Geometry) -> None:
     """Wrap each parameter that is periodic, which turns its gains, and clip each that is not."""
     for path in range(len(parameters)):
@@ -207,7 +207,7 @@ def parameter_system(system: Floats, gains: Matrix, damping: float, floor: float
     return result
 
 
-@compiled
+@compiled_in_place
 def cholesky(system: Floats, pivots: int) -> None:
     """Factor the first rows of an upper triangle, and any columns beside it, in place.
 
@@ -247,7 +247,7 @@ def back_substitute(system: Floats, unknowns: int) -> Floats:
     return solution
 
 
-@compiled
+@compiled_in_place
 def dot(longer: Floats, shorter: Floats) -> np.float32:
     total = np.float32(0)
     for index in range(len(shorter)):

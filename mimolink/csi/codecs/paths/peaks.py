@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Reals
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, correlate_delays, row_energies
 
 SEPARATION = 3.2  # taps or bins between new paths: nearer peaks often come of one cluster
@@ -102,7 +102,7 @@ def _beam_powers(beams: Matrix, vectors: Matrix) -> Floats:
     return powers
 
 
-@compiled
+@compiled_in_place
 def _highest(powers: Floats) -> float:
     """Floats above zero are ordered as their bits are, and a maximum of integers is vectorised."""
     ranks, highest = powers.reshape(-1).view(np.int32), np.int32(0)

@@ -7,7 +7,7 @@ still to come are moved to cancel its error: Babai's nearest-plane algorithm.
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers, Reals
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.arithmetic import Bits, start
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, phasor
 from mimolink.csi.codecs.paths.fitting import cholesky, dot, parameter_system
@@ -127,7 +127,7 @@ def _strongest_first(fields: Fields) -> Fields:
     return ordered
 
 
-@compiled
+@compiled_in_place
 def _largest(values: Integers) -> int:
     best = 0
     for index in range(len(values)):

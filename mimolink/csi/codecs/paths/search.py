@@ -10,7 +10,7 @@ import numpy as np
 
 from mimolink.core.arrays import Reals
 from mimolink.core.cancellation import Flag
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.arithmetic import Bits, finish, start
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, atoms_of, conjugate_residual, energy
 from mimolink.csi.codecs.paths.fitting import normal_equations, refit
@@ -109,7 +109,7 @@ def pursue(
     return best, second
 
 
-@compiled
+@compiled_in_place
 def _detection_threshold(job: Job, error: float, freedom: float, groups: int) -> float:
     """The energy that noise's peaks seldom reach: a constant false alarm rate (CFAR) detector.
 

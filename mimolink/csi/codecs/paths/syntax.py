@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.arithmetic import CIRCLE, Bits, code, code_uniform, edge, put_box
 from mimolink.csi.codecs.scale import CODE_OF_ONE, LARGEST_CODE, STEPS
 
@@ -59,7 +59,7 @@ def phase_count(ring: int) -> int:
     return max((ring * 44 + 3) // 7, 1)  # 2π a step
 
 
-@compiled
+@compiled_in_place
 def cell_count(rings: Integers, cells: int) -> int:
     """The cells along one axis, for a path with these rings."""
     squares = 0
@@ -107,7 +107,7 @@ def transfer(fields: Fields, resolution: Resolution, state: Integers, bits: Bits
             phases[path, group] = code_uniform(state, bits, phases[path, group], count)
 
 
-@compiled
+@compiled_in_place
 def _transfer_rings(fields: Fields, state: Integers, bits: Bits, boxes: Integers) -> None:
     """From the weakest path up, so that their order is worth the bits that it saves."""
     head, rings, _, _ = fields
@@ -174,7 +174,7 @@ def _transfer_parameters(
                             affinity[earlier] = SAME_CLUSTER
 
 
-@compiled
+@compiled_in_place
 def _put_clusters(
     boxes: Integers, centres: Integers, widths: Integers, weights: Integers, affinity: Integers
 ) -> int:
@@ -204,7 +204,7 @@ def _distance(one: int, other: int) -> int:
     return min((one - other) & CIRCLE - 1, (other - one) & CIRCLE - 1)
 
 
-@compiled
+@compiled_in_place
 def _adapt_weights(
     centres: Integers, cell: int, widths: Integers, weights: Integers, affinity: Integers
 ) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.pursuit.dictionary import (
     AZIMUTH,
     DELAY,
@@ -83,7 +83,7 @@ def anchor_logits(anchors: Integers) -> Logits:
     return np.stack([0 * offsets, 3 * BIT * (8 * distances <= anchors[1])]).astype(np.int32)
 
 
-@compiled
+@compiled_in_place
 def prior_terms(field: int, atoms: Integers, new: int, sizes: Integers, terms: Integers) -> int:
     """List the kernels that make up the prior of atoms[new, field], as (row, centre, weight).
 

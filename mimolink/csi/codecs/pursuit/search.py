@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.pursuit.dictionary import (
     AZIMUTH,
     COLUMNS,
@@ -126,7 +126,7 @@ def _search(
     return _trace(trellis, best, atoms, first), best_cost
 
 
-@compiled
+@compiled_in_place
 def _trace(trellis: Trellis, slot: int, atoms: Integers, first: int) -> int:
     """Copy a slot's list into `atoms` from `first` on, and return where it ends."""
     end = first + trellis.last_atoms[slot, PLACE] + 1
@@ -137,7 +137,7 @@ def _trace(trellis: Trellis, slot: int, atoms: Integers, first: int) -> int:
     return int(end)
 
 
-@compiled
+@compiled_in_place
 def _add_last_atom(
     target: Csi, earlier: Csi, trellis: Trellis, slot: int, sums: Sums, dictionary: Dictionary
 ) -> None:
@@ -312,7 +312,7 @@ def _extend(
     return best_slope
 
 
-@compiled
+@compiled_in_place
 def _along(vectors: Csi, band: int, jones: Csi, beam: int) -> np.complex64:
     """A subband's value on one beam, at one polarisation."""
     value = np.complex64(0)
@@ -321,12 +321,12 @@ def _along(vectors: Csi, band: int, jones: Csi, beam: int) -> np.complex64:
     return value
 
 
-@compiled
+@compiled_in_place
 def _energy(value: np.complex64) -> np.float32:
     return value.real * value.real + value.imag * value.imag
 
 
-@compiled
+@compiled_in_place
 def _nearest(value: np.complex64, phases: Csi) -> int:
     best = 0
     for phase in range(len(phases)):
@@ -335,7 +335,7 @@ def _nearest(value: np.complex64, phases: Csi) -> int:
     return best
 
 
-@compiled
+@compiled_in_place
 def _take_largest(worth: Floats, remove: bool) -> int:
     best = 0
     for index in range(len(worth)):

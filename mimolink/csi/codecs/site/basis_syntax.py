@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.arithmetic import (
     CIRCLE,
     POSITION,
@@ -148,14 +148,14 @@ def _cell_count(length: int, step_code: int) -> int:
     return min(length * quarter_steps(step_code) // (4 * UNIT) + 1, CIRCLE // 4)
 
 
-@compiled
+@compiled_in_place
 def _deviation(priors: Priors, index: int, fields: Integers) -> int:
     """Of one coefficient, in steps."""
     spread = (2 + fields[1] % 2) << fields[1] // 2
     return int(priors.deviations[index] * quarter_steps(fields[0]) * spread // 16)
 
 
-@compiled
+@compiled_in_place
 def _quantise(
     priors: Priors,
     pose: Integers,

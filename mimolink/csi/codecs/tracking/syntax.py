@@ -6,7 +6,7 @@ Ring m of the lattice has radius m, and 6m points. Priors are heavy-tailed, and 
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.arithmetic import (
     Bits,
     bits_used,
@@ -76,7 +76,7 @@ def integer_cost(value: int, spread: int) -> float:
     return float((size > 0) - np.log2(mass))
 
 
-@compiled
+@compiled_in_place
 def integers_cost(integers: Integers, spreads: Integers) -> float:
     total = 0.0
     for index in range(len(integers)):

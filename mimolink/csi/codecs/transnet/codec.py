@@ -28,6 +28,10 @@ from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSp
 from mimolink.runtime.sessions import Runtime, agree
 
 QUICK_VALUES = 2**15
+LINEAR_QUICK_VALUES, LINEAR_CHUNK_VALUES = (
+    2**16,
+    2**18,
+)  # with no attention, a sample takes far less
 CUDA_BATCHES = (1, 16, 256, 1024)  # that the networks are captured at
 CUDA_CHUNK_VALUES = 2**20  # the largest of those, of 32 by 32
 CACHED = 16
@@ -62,8 +66,10 @@ class TransNetCodec(Codec):
         runtime: Runtime,
         validation: Curve,
         baseline: Curve,
+        linear: bool = False,
     ) -> None:
-        """validation, baseline: as the manifest has them."""
+        """validation, baseline: as the manifest has them. linear: whether it has no layers."""
+        self._linear = linear
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self._expected = lru_cache(CACHED)(lambda bits: Expected.at(bits, validation, baseline))
         self._quantiser = Quantiser.from_bytes(files[QUANTISER])
@@ -126,7 +132,9 @@ class TransNetCodec(Codec):
         return packed, errors / np.where(energies, energies, np.nan)
 
     def is_small(self, header: Header, samples: int) -> bool:
-        return samples * header.layout.size <= QUICK_VALUES
+        return samples * header.layout.size <= (
+            LINEAR_QUICK_VALUES if self._linear else QUICK_VALUES
+        )
 
     def is_quick(self, header: Header, samples: int) -> bool:
         """Never on a GPU, which an event loop must not wait for."""
@@ -134,9 +142,10 @@ class TransNetCodec(Codec):
         return not slow and self.is_small(header, samples)
 
     def chunk(self, header: Header) -> int:
-        if self.device is CPU or header.layout.in_frequency:  # the window is cut on the CPU
+        on_cpu = self.device is CPU
+        if header.layout.in_frequency or (on_cpu and not self._linear):  # the CPU cuts the window
             return super().chunk(header)
-        return max(CUDA_CHUNK_VALUES // header.layout.size, 1)
+        return max((LINEAR_CHUNK_VALUES if on_cpu else CUDA_CHUNK_VALUES) // header.layout.size, 1)
 
     def budgets(self, layout: Layout) -> Sequence[int]:
         """One to eight bits a value."""

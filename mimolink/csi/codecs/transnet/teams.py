@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled_in_place
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
@@ -28,17 +28,12 @@ own_samples = range  # this team's share of a batch
 
 def compiled_kernel(function: Function) -> Function:
     """A function of a whole batch, which a stream runs. Its first argument is scratch memory."""
-    return _with_options(compiled(function), _nrt=False)  # with no allocation, no reference counts
+    return compiled_in_place(function)
 
 
 def compiled_step(function: Function) -> Function:
-    """A function that only kernels call."""
-    return _with_options(compiled(function), _nrt=False, no_cpython_wrapper=True)
-
-
-def _with_options(function: Function, **options: bool) -> Function:
-    getattr(function, "targetoptions", {}).update(options)
-    return function
+    """A function that only kernels call. It may return a part of an array that it was given."""
+    return compiled_in_place(function, no_cpython_wrapper=True)
 
 
 @compiled_step

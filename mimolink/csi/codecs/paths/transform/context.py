@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.transform.priors import HEAVY, LIGHT, MODERATE, STEP
 from mimolink.csi.codecs.paths.transform.trellis import LEVEL, WEIGHT, Forecast, level_of
 
@@ -33,7 +33,7 @@ def new_context(ports: int, magnitude: int) -> Context:
     return Context(np.full(ports, magnitude), reflections, np.zeros(MOST_DIRECTIONS, np.int64))
 
 
-@compiled
+@compiled_in_place
 def directions(context: Context) -> int:
     count = 0
     for age in context.ages:
@@ -58,7 +58,7 @@ def forecast_row(context: Context, row: int) -> Forecast:
     return Forecast(magnitudes, tails, level, weight)
 
 
-@compiled
+@compiled_in_place
 def learn_row(context: Context, values: Integers, forecast: Forecast, row: int) -> None:
     """Move each column's magnitude towards this row's, and take any direction that it has."""
     magnitudes, ages, ports = context.magnitudes, context.ages, len(context.magnitudes)
@@ -97,7 +97,7 @@ def learn_row(context: Context, values: Integers, forecast: Forecast, row: int) 
         magnitudes[free - 1] = min(mean + int(norm) * STEP * 11 // 16, LARGEST_MAGNITUDE)
 
 
-@compiled
+@compiled_in_place
 def reflect(row: Reals, context: Context, direction: int) -> None:
     """Apply one reflection in place. It is its own inverse."""
     vector, normal = row.view(np.complex128), context.reflections[direction].view(np.complex128)

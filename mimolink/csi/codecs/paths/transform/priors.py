@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.arithmetic import Bits, code_by_table, code_uniform
 
 STEP = 256  # a magnitude of one step, in fixed point
@@ -69,7 +69,7 @@ def trailing_bits(scale: int) -> int:
     return max((scale - FINE_SCALES) // 4 + 1, 0)
 
 
-@compiled
+@compiled_in_place
 def code_index(state: Integers, bits: Bits, index: int, scale: int, cumulative: Integers) -> int:
     """Write a signed index, or read one."""
     shift, size = trailing_bits(scale), abs(index)
