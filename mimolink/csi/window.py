@@ -1,58 +1,59 @@
 """The window of taps that holds most of a frequency response's energy, wherever that lies.
 
-A response on a grid is first put in ascending order on an even band, and its nulls are filled.
+It is cut and spread by kernels, on either device. Only nulls are filled on the CPU alone.
 """
 
-from dataclasses import dataclass
+import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.csi.band import band_length, band_of, band_places
 from mimolink.csi.codecs.bitstream import width_for
-from mimolink.csi.filling import extrapolate_guards, interpolate_antennas
-from mimolink.csi.grid import Grid
+from mimolink.csi.correction import Correction
+from mimolink.csi.devices import CPU, NO_SCRATCH, Device, Stream
+from mimolink.csi.filling import interpolate_antennas
 from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.transforms import (
-    norms,
-    scaled,
-    to_angle_delay,
-    to_angles,
-    to_frequency,
-    unit_norm,
+from mimolink.csi.offset_search import STEPS, offset_search
+from mimolink.csi.teams import (
+    barrier,
+    carve,
+    compiled_kernel,
+    compiled_step,
+    dot_rows,
+    finite,
+    lanes,
+    multiply,
+    own_samples,
+    own_scratch,
+    parts_of,
+    room_for,
+    turned,
 )
+from mimolink.csi.transforms import angle_matrix, norms, scaled, to_angles, unit_norm
 
-STEPS = 64  # to a tap, in the window's timing offset
-MOST_PADDING = 4 / 3
-RIDGE, EXACT_RIDGE = 0.02, 1e-9
-EXACT_ANTENNAS = 4  # enough to tell whether a window holds a response exactly
-EXACT_MARGIN = 10  # how many times less it must then miss than the usual window does
-LEAST_MISS = 1e-6  # of the energy: a usual window that misses less is good enough
-GUESS_ERROR = 1e-3  # of the predicted fill, over the energy
-
-Complexes = NDArray[np.complex128]
+CACHED = 8
 
 
 def offset_bits(layout: Layout, taps: int) -> int:
-    length = _band_length(layout.grid) if layout.grid else layout.length
+    length = band_length(layout.grid) if layout.grid else layout.length
     return width_for(length * STEPS) if length > taps else 0
+
+
+def has_nulls(layout: Layout) -> bool:
+    """Whether a response lacks any antenna, or any subcarrier of its band."""
+    grid = layout.grid
+    return bool(grid and (grid.dead_antennas or len(grid.live_rows) < grid.span))
 
 
 def cut_windows(csi: Csi, layout: Layout, taps: int, movable: bool = True) -> tuple[Integers, Csi]:
     """Each sample's timing offset, and its ([UE antennas,] angles, taps) from there on."""
     if not layout.in_frequency:
         return np.zeros(len(csi), np.int64), csi
-    response = unit_norm(csi).reshape(len(csi), -1, *layout.shape[-2:])
-    if not layout.grid:
-        offsets = _best_offsets(response, taps) if movable else np.zeros(len(csi), np.int64)
-        with np.errstate(all="ignore"):  # sums of values near float32's largest overflow
-            return offsets, np.nan_to_num(to_angle_delay(_advanced(csi, offsets), taps))
-    live = response * layout.grid.live(layout.antennas)
-    offsets, windows = _band(layout.grid, taps).fit(live, movable)
-    windows = windows.reshape(-1, taps, layout.antennas)
-    windows = interpolate_antennas(windows, layout.grid.dead_antennas, layout.panel)
-    return offsets, scaled(to_angles(windows.mT).reshape(*csi.shape[:-2], -1, taps), norms(csi))
+    with CPU.stream() as stream:
+        offsets, windows = window_of(layout, taps, CPU).cut_on(stream, csi, movable)
+    return offsets, windows.view(np.complex64).reshape(*csi.shape[:-2], -1, taps)
 
 
 def first_taps(csi: Csi, layout: Layout, taps: int) -> Csi:
@@ -64,139 +65,196 @@ def spread_windows(offsets: Integers, windows: Csi, layout: Layout) -> Csi:
     """Undo `cut_windows`, with zeros outside the window, and at the grid's nulls."""
     if not layout.in_frequency:
         return windows
-    grid = layout.grid
-    length = _band_length(grid) if grid else layout.length
-    with np.errstate(all="ignore"):
-        response = np.nan_to_num(_advanced(to_frequency(windows, length), -offsets))
-    if not grid:
-        return response
-    return np.where(grid.live(layout.antennas), response[..., _band_places(grid), :], 0)
+    channels = np.array(windows, np.complex64, order="C").reshape(-1, *windows.shape[-2:])
+    with CPU.stream() as stream:
+        window = window_of(layout, windows.shape[-1], CPU)
+        return window.spread_on(stream, offsets, channels.view(np.float32))
 
 
-def _band_length(grid: Grid) -> int:
-    """Guards that were cut out are put back, up to the FFT's size, if that is near."""
-    fft_size = 2 ** width_for(grid.span)
-    was_cut = len(grid.subcarriers) < grid.span and fft_size <= MOST_PADDING * grid.span
-    return fft_size if was_cut else grid.span
+class Window:
+    """For responses of one layout. On a stream, windows are (channels, angles, 2 * taps)."""
+
+    def __init__(
+        self, layout: Layout, taps: int, device: Device, correction: Correction | None = None
+    ) -> None:
+        """correction: of a radio's reports, which have this layout once they are corrected."""
+        self._layout, self._taps, self._device, self._correction = layout, taps, device, correction
+        grid, antennas = layout.grid_or_plain, layout.antennas
+        self._length = length = band_length(grid)
+        live = grid.live(antennas) if layout.grid else np.ones((1, antennas))
+        gains, inverses = (correction.gains, correction.inverses) if correction else (live, live)
+        to_beams = angle_matrix(antennas)
+        if correction and correction.mixing is not None:
+            to_beams = to_beams @ correction.mixing.T
+        inverse_dft = np.fft.ifft(np.eye(taps), length, axis=0, norm="ortho")
+        by_part = np.stack([inverse_dft, 1j * inverse_dft], 1).reshape(2 * length, taps)
+
+        self._places, self._dft = map(device.constant, (band_places(grid), by_part.view(float)))
+        self._gains, self._inverses = (
+            device.constant(np.array(each, np.complex64, order="C").view(np.float32))
+            for each in (gains, inverses)
+        )
+        self._to_angles, self._to_antennas = (
+            device.constant(np.hstack([each.real, each.imag]).copy())
+            for each in (to_beams, to_beams.T.conj())
+        )
+        self._scratch = room_for(*(antennas * 2 * n for n in (length, 2 * taps, taps))), np.float64
+
+    def cut_on(self, stream: Stream, csi: Csi, movable: bool = True) -> tuple[Integers, Floats]:
+        """Upload and cut. The offsets are an array of the stream too."""
+        layout, count = self._layout, len(csi)
+        responses = csi.reshape(count, layout.ue_antennas, *layout.shape[-2:])
+        if has_nulls(self._correction.ideal if self._correction else layout):
+            offsets, filled = self._fit(responses, movable)
+            return stream.upload(offsets), stream.upload_csi(filled)
+        band = stream.upload_csi(responses)
+        if layout.grid or self._correction:
+            given, band = band, stream.empty(band.shape, np.float32)
+            stream.run(_arrange, NO_SCRATCH, given, self._places, self._inverses, band)
+            band = stream.read_only(band)
+        if movable and self._length > self._taps:
+            offsets = offset_search(self._length, self._taps, self._device).run_on(stream, band)
+        else:
+            offsets = stream.upload(np.zeros(count, np.int64))
+        shape = count * layout.ue_antennas, layout.antennas, 2 * self._taps
+        windows = stream.empty(shape, np.float32)
+        stream.run(_cut, self._scratch, band, offsets, self._dft, self._to_angles, windows)
+        return offsets, windows
+
+    def spread_on(self, stream: Stream, offsets: Integers, windows: Floats) -> Csi:
+        """Spread at these offsets, which are uploaded, and download."""
+        layout, count = self._layout, len(offsets)
+        shape = count, layout.ue_antennas, layout.length, 2 * layout.antennas
+        parts, uploaded = (
+            stream.empty(shape, np.float32),
+            stream.upload(np.array(offsets, np.int64)),
+        )
+        tables = self._dft, self._to_antennas, self._places, self._gains
+        stream.run(_spread, self._scratch, parts, uploaded, *tables, windows)
+        return stream.download(parts).view(np.complex64).reshape(count, *layout.shape)
+
+    def _fit(self, responses: Csi, movable: bool) -> tuple[Integers, Csi]:
+        """On the CPU: the offsets, and (channels, angles, taps), with the nulls filled."""
+        layout, grid = self._layout, self._layout.grid_or_plain
+        responses = self._correction.apply(responses) if self._correction else responses
+        live = unit_norm(responses) * grid.live(layout.antennas)
+        offsets, windows = band_of(grid, self._taps).fit(live, movable)
+        windows = windows.reshape(-1, self._taps, layout.antennas)
+        angles = to_angles(interpolate_antennas(windows, grid.dead_antennas, layout.panel).mT)
+        return offsets, scaled(angles, norms(responses).repeat(layout.ue_antennas))
 
 
-def _band_places(grid: Grid) -> Integers:
-    return grid.positions + (_band_length(grid) - grid.span + 1) // 2
+window_of = lru_cache(CACHED)(Window)
 
 
-@dataclass(frozen=True)
-class _Band:
-    """Fits a window's taps to the live rows of a grid, by ridge regression.
+@compiled_kernel
+def _arrange(_: Floats, csi: Floats, places: Integers, inverses: Floats, band: Floats) -> None:
+    """Put the rows in ascending order, and divide by the radio's gains."""
+    for sample in own_samples(len(csi)):
+        for ue in range(csi.shape[1]):
+            for row in range(len(places)):
+                source, target = csi[sample, ue, row], band[sample, ue, places[row]]
+                factors = inverses[row % len(inverses)]
+                for antenna in lanes(len(source) // 2):
+                    re, im = parts_of(antenna)
+                    real, imaginary = turned(
+                        np.float64(source[re]), np.float64(source[im]), factors[re], factors[im]
+                    )
+                    target[re], target[im] = finite(real), finite(imaginary)
 
-    Responses are (samples, UE antennas, subcarriers, antennas), and windows have taps in place of
-    subcarriers.
+
+@compiled_kernel
+def _cut(
+    scratch: Reals, band: Floats, offsets: Integers, dft: Reals, to_angles: Reals, windows: Floats
+) -> None:
+    _, ue_antennas, length, _ = band.shape
+    _, antennas, columns = windows.shape
+    advanced, profiles, result = _carved(scratch, length, antennas, columns)
+    for sample in own_samples(len(band)):
+        for ue in range(ue_antennas):
+            for row in range(length):
+                source, (cosine, sine) = band[sample, ue, row], _ramp(offsets[sample], row, length)
+                for antenna in lanes(antennas):
+                    re, im = parts_of(antenna)
+                    advanced[2 * row, antenna], advanced[2 * row + 1, antenna] = turned(
+                        source[re], source[im], cosine, sine
+                    )
+            barrier()
+            multiply(profiles[:antennas], advanced.T, dft)
+            _mix_rows(result, to_angles, profiles)
+            for angle in range(antennas):
+                for column in lanes(columns):
+                    windows[sample * ue_antennas + ue, angle, column] = finite(
+                        result[angle, column]
+                    )
+            barrier()
+
+
+@compiled_kernel
+def _spread(
+    scratch: Reals,
+    csi: Floats,
+    offsets: Integers,
+    dft: Reals,
+    to_antennas: Reals,
+    places: Integers,
+    gains: Floats,
+    windows: Floats,
+) -> None:
+    ue_antennas, length = csi.shape[1], len(dft) // 2
+    _, antennas, columns = windows.shape
+    advanced, profiles, result = _carved(scratch, length, antennas, columns)
+    for sample in own_samples(len(csi)):
+        for ue in range(ue_antennas):
+            for angle in range(antennas):
+                for column in lanes(columns):
+                    profiles[angle, column] = windows[sample * ue_antennas + ue, angle, column]
+            barrier()
+            _mix_rows(result, to_antennas, profiles)
+            dot_rows(advanced, dft, result)
+            for row in range(len(places)):
+                target, factors = csi[sample, ue, row], gains[row % len(gains)]
+                place = places[row]
+                cosine, sine = _ramp(offsets[sample], place, length)
+                for antenna in lanes(antennas):
+                    re, im = parts_of(antenna)
+                    real, imaginary = turned(
+                        advanced[2 * place, antenna],
+                        advanced[2 * place + 1, antenna],
+                        cosine,
+                        -sine,
+                    )
+                    real, imaginary = turned(real, imaginary, factors[re], factors[im])
+                    target[re], target[im] = finite(real), finite(imaginary)
+            barrier()
+
+
+@compiled_step
+def _carved(scratch: Reals, length: int, antennas: int, columns: int) -> tuple[Reals, Reals, Reals]:
+    """A response with real and imaginary rows in turn; delay profiles, twice; and their mix."""
+    team, start = own_scratch(scratch)
+    response, memory = carve(scratch[team, start:], 2 * length, antennas)
+    profiles, memory = carve(memory, 2 * antennas, columns)
+    return response, profiles, carve(memory, antennas, columns)[0]
+
+
+@compiled_step
+def _ramp(offset: int, place: int, length: int) -> tuple[float, float]:
+    """The turn at one subcarrier that advances a response by this offset."""
+    phase = 2 * math.pi * (offset * place % (STEPS * length)) / (STEPS * length)
+    return math.cos(phase), math.sin(phase)
+
+
+@compiled_step
+def _mix_rows(out: Reals, matrix: Reals, rows: Reals) -> None:
+    """A complex matrix, as [real, imaginary], times the upper half of the interleaved `rows`.
+
+    The lower half becomes j times the upper, which makes it a real product.
     """
-
-    rows: Integers  # the live ones,
-    places: Integers  # and where they lie in the band
-    dft: Csi  # (subcarriers, taps)
-    # The SVD of the DFT's live rows. A share is a squared singular value: how much is seen.
-    responses: Complexes  # (subcarriers, modes)
-    shares: Reals
-    profiles: Complexes  # (taps, modes)
-
-    def fit(self, response: Csi, movable: bool) -> tuple[Integers, Csi]:
-        length, taps = self.dft.shape
-        band = np.zeros((*response.shape[:2], length, response.shape[3]), np.complex64)
-        band[:, :, self.places] = response[:, :, self.rows]
-        offsets, ridges = np.zeros(len(band), np.int64), np.full(len(band), RIDGE)
-        if len(self.places) == length:
-            offsets = _best_offsets(band, taps) if movable else offsets
-            return offsets, self.dft.T.conj() @ _advanced(band, offsets)
-        filled = self._filled(band)
-        if movable:
-            offsets, ridges = self._exact_offsets(band, _best_offsets(filled, taps))
-        guess = self.dft.T.conj() @ _advanced(filled, offsets)
-        missed = _advanced(band, offsets) - self.dft @ guess
-        return offsets, guess + self._regress(missed, ridges[:, None, None, None])
-
-    def _filled(self, band: Csi) -> Csi:
-        """Gaps are interpolated from the window's taps, and guards are then extrapolated."""
-        first, stop = self.places[0], self.places[-1] + 1
-        filled = band.copy()
-        if len(gaps := np.setdiff1d(np.arange(first, stop), self.places)):
-            offsets = _best_offsets(band, self.dft.shape[1])
-            smooth = self.dft @ self._regress(_advanced(band, offsets), np.array(RIDGE))
-            filled[:, :, gaps] = _advanced(smooth, -offsets)[:, :, gaps]
-        rows = filled.reshape(-1, *band.shape[2:])
-        return extrapolate_guards(rows, first, stop).reshape(band.shape)
-
-    def _regress(self, band: Csi, ridges: Reals) -> Csi:
-        gains = np.sqrt(self.shares)[:, None] / (self.shares[:, None] + ridges)
-        modes = self.responses.T.conj().astype(np.complex64) @ band
-        return self.profiles.astype(np.complex64) @ (gains.astype(np.float32) * modes)
-
-    def _exact_offsets(self, band: Csi, usual: Integers) -> tuple[Integers, Reals]:
-        """Prefer a window that holds a response exactly, and give each sample's ridge.
-
-        A response that was once cut to its first taps, as the benchmark's are, has such a window.
-        With no guards to show its edges, only the least-squares residual at each offset finds it.
-        """
-        length, taps = self.dft.shape
-        if len(self.places) <= taps:
-            return usual, np.full(len(band), RIDGE)
-        columns = band.swapaxes(2, 3).reshape(len(band), -1, length)
-        strongest = np.argsort(np.linalg.norm(columns, axis=2))[:, -EXACT_ANTENNAS:, None]
-        columns = np.take_along_axis(columns, strongest, axis=1).astype(complex)
-        # Modes that are seen whole add nothing to the plain energy of the window.
-        held = self.shares / (self.shares + EXACT_RIDGE) - self.shares
-        partial = held > EXACT_RIDGE
-        probes = self.responses.T[partial].conj() * np.sqrt(held[partial])[:, None]
-        terms = _window_terms(columns, taps)
-        for probe in probes:
-            terms += length * _power_terms(columns * probe)
-        energy = np.maximum((abs(columns) ** 2).sum((1, 2)), 1e-30)[:, None]
-        missed = 1 - 2 * STEPS * length * np.fft.irfft(terms, length * STEPS) / energy
-        least = np.maximum(missed.min(1), EXACT_RIDGE)
-        exact = EXACT_MARGIN * least + LEAST_MISS < missed[np.arange(len(band)), usual]
-        ridges = np.minimum(least / GUESS_ERROR, RIDGE)
-        return np.where(exact, missed.argmin(1), usual), np.where(exact, ridges, RIDGE)
-
-
-@lru_cache(maxsize=16)
-def _band(grid: Grid, taps: int) -> _Band:
-    length, places = _band_length(grid), _band_places(grid)[grid.live_rows]
-    dft = np.fft.fft(np.eye(taps), length, axis=0, norm="ortho")
-    seen = np.isin(np.arange(length), places)[:, None]
-    responses, values, profiles = np.linalg.svd(dft * seen, full_matrices=False)
-    return _Band(
-        grid.live_rows,
-        places,
-        dft.astype(np.complex64),
-        responses * seen,
-        values**2,
-        profiles.T.conj(),
-    )
-
-
-def _best_offsets(response: Csi, taps: int) -> Integers:
-    """response: (samples, UE antennas, subcarriers, antennas)."""
-    subcarriers = response.shape[2]
-    if subcarriers == taps:  # every window holds it all
-        return np.zeros(len(response), np.int64)
-    terms = _window_terms(response.swapaxes(2, 3).reshape(len(response), -1, subcarriers), taps)
-    return np.asarray(np.fft.irfft(terms, subcarriers * STEPS).argmax(1))
-
-
-def _power_terms(columns: Csi | Complexes) -> Complexes:
-    """The Fourier series of power against delay, of (samples, columns, subcarriers)."""
-    subcarriers = columns.shape[2]
-    power = (abs(np.fft.ifft(columns, 2 * subcarriers)) ** 2).sum(1, dtype=np.float64)
-    return np.fft.rfft(power)[:, :subcarriers]
-
-
-def _window_terms(columns: Csi | Complexes, taps: int) -> Complexes:
-    """The Fourier series of a window's energy against its offset."""
-    return _power_terms(columns) * np.fft.fft(np.ones(taps), columns.shape[2]).conj()
-
-
-def _advanced(response: Csi, offsets: Integers) -> Csi:
-    subcarriers = response.shape[-2]
-    turns = np.outer(offsets, np.arange(subcarriers)) / (subcarriers * STEPS)
-    ramps = np.exp(2j * np.pi * turns).astype(np.complex64)
-    return response * ramps.reshape(len(response), *(1,) * (response.ndim - 3), subcarriers, 1)
+    count = len(rows) // 2
+    for row in range(count):
+        for tap in lanes(rows.shape[1] // 2):
+            re, im = parts_of(tap)
+            rows[count + row, re], rows[count + row, im] = -rows[row, im], rows[row, re]
+    barrier()
+    multiply(out, matrix, rows)

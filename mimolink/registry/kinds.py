@@ -4,7 +4,7 @@ from mimolink.csi.codecs.eigennet.codec import EigenNetCodec
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.codecs.site.codec import CalibratedCodec, SiteCodec
+from mimolink.csi.codecs.site.codec import CalibratedTransNet, SiteCodec
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
 from mimolink.csi.quantity import Precoders
 from mimolink.image.codec import ImageCodec
@@ -36,7 +36,7 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
             )
             if isinstance(manifest, CalibratedManifest):
                 calibration = Calibration.load(manifest.spec.array, files[CALIBRATION])
-                return CalibratedCodec(codec, calibration)
+                return CalibratedTransNet(codec, calibration)
             return codec.for_quantity(Precoders()) if manifest.eigenvectors else codec
         case SiteManifest():
             return SiteCodec(

@@ -19,6 +19,7 @@ CODECS = {
     "transnet-indoor-16": ("#aa4499", "^"),
     "transnet-indoor-32": ("#999933", "v"),
     "transnet-indoor-64": ("#44aa99", "P"),
+    "transnet-indoor-linear": ("#5f9ea0", "*"),
     "transnet-outdoor-4": ("#882255", "p"),
     "transnet-outdoor-8": ("#6699cc", "d"),
     "transnet-outdoor-16": ("#e69f00", "<"),

@@ -27,7 +27,7 @@ def test_generate_then_feedback_over_a_private_pair():
     np.testing.assert_array_equal(np.load("a.npy"), mimolink.generate("indoor", 300, 4))
     assert (results["samples"], results["codec"], results["bits_per_sample"]) == (
         300,
-        "transnet-indoor-16+paths",
+        "transnet-indoor-linear+paths",
         1024,
     )
     assert results["nmse_db"] == pytest.approx(

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import noise
 
 from mimolink.channels.cost2100 import generate
+from mimolink.csi.codecs.site.calibration import Calibration
+from mimolink.csi.devices import CPU, Stream
 from mimolink.csi.filling import extrapolate_guards, interpolate_antennas
 from mimolink.csi.grid import Grid
 from mimolink.csi.grid_detection import find_grid
 from mimolink.csi.layout import Domain, Layout, Panel
 from mimolink.csi.nmse import nmse_db
 from mimolink.csi.transforms import to_frequency
-from mimolink.csi.window import cut_windows, spread_windows
+from mimolink.csi.window import Window, cut_windows, spread_windows
 from mimolink.registry.catalogue import Catalogue
 
 INDICES = np.arange(-32, 32)
@@ -73,10 +76,51 @@ def test_a_dead_port_is_predicted_on_its_panel():
 
 
 @pytest.mark.parametrize(
-    "text", ["0..63;null=1..63;dead=1..3", "0..31,90..121", "63..0;null=5..60"]
+    "text", ["0..63;null=1..63;dead=1..3", "0..31,90..121", "63..0;null=5..60", "63..0"]
 )
 @pytest.mark.parametrize("scale", [0, 1e-30, 1e37])
 def test_any_grid_and_scale_gives_finite_values(text, scale):
     layout = replace(Layout((2, 64, 4), Domain.FREQUENCY), grid=Grid.parse(text))
     csi = plane_waves(64, 4, 4).reshape(2, 2, 64, 4) * np.float32(scale) * layout.grid.live(4)
     assert np.isfinite(spread_windows(*cut_windows(csi, layout, 32), layout)).all()
+
+
+def dft_windows(csi, offsets, taps):
+    """By the definition: (samples, offsets, UE antennas, angles, taps)."""
+    length = csi.shape[-2]
+    delays = np.add.outer(offsets / 64, np.arange(taps))
+    atoms = np.exp(2j * np.pi * delays[..., None] * np.arange(length) / length) / length**0.5
+    profiles = np.einsum("otk,suka->souat", atoms, csi.astype(complex))
+    return np.fft.fftshift(np.fft.fft(profiles, axis=-2, norm="ortho"), -2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps"), [((1, 52, 4), 32), ((2, 33, 3), 7), ((3, 16, 35), 8), ((1, 2, 1), 1)]
+)
+def test_the_window_holds_the_most_that_any_does_and_is_a_projection(shape, taps):
+    csi, layout = noise(3, *shape), Layout(shape, Domain.FREQUENCY)
+    every = dft_windows(csi, np.arange(64 * shape[1]), taps)
+    offsets, windows = cut_windows(csi, layout, taps)
+    np.testing.assert_allclose(windows, every[np.arange(3), offsets], atol=1e-5)
+    most = (abs(every) ** 2).sum((2, 3, 4)).max(1)
+    np.testing.assert_allclose((abs(windows) ** 2).sum((1, 2, 3)), most, rtol=1e-4)
+    lost = (abs(csi - spread_windows(offsets, windows, layout)) ** 2).sum((1, 2, 3))
+    np.testing.assert_allclose(lost, (abs(csi) ** 2).sum((1, 2, 3)) - most, rtol=2e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+@pytest.mark.parametrize("text", ["0..7,-8..-1", "0..15", "0..15;null=0,1", "0..15;dead=2"])
+def test_the_kernels_correct_reports_as_the_calibration_does(text, mixed):
+    grid = Grid.parse(text)
+    gains = (1 + noise(16, 4) / 8) * grid.live(4)
+    mixing = np.linalg.qr(noise(4, 4))[0] if mixed else None
+    given = Layout((2, 16, 4), Domain.FREQUENCY, grid=None if grid.is_plain else grid)
+    correction = Calibration(grid, None, gains, mixing).for_layout(given)
+    csi, layout = plane_waves(16, 4, 6).reshape(3, 2, 16, 4) * gains, correction.layout
+    window = Window(layout, 8, CPU, correction)
+    offsets, windows = window.cut_on(Stream(), csi)
+    expected = cut_windows(correction.apply(csi), layout, 8)
+    np.testing.assert_array_equal(offsets, expected[0])
+    assert nmse_db(expected[1], windows.view("F").reshape(3, 2, 4, 8)) < -100
+    undone = correction.undo(spread_windows(*expected, layout))
+    assert nmse_db(undone, window.spread_on(Stream(), offsets, windows.copy())) < -100

@@ -25,8 +25,11 @@ def test_the_shipped_models_fit_in_40_mb_and_name_no_paths():
 @pytest.mark.parametrize(
     ("layout", "bits", "expected"),
     [
-        (Layout((32, 32)), None, "transnet-indoor-16"),
-        (Layout((2, 1024, 32), Domain.FREQUENCY), None, "transnet-indoor-16"),
+        (Layout((32, 32)), None, "transnet-indoor-linear"),
+        (Layout((32, 32)), 4096, "transnet-indoor-linear"),
+        (Layout((32, 32)), 1023, "transnet-indoor-16"),
+        (Layout((2, 1024, 32), Domain.FREQUENCY), None, "transnet-indoor-linear"),
+        (Layout((2, 1024, 32), Domain.FREQUENCY), 2000, "transnet-indoor-16"),
         (Layout((64, 32)), None, "paths"),
         (Layout((13, 32), Domain.FREQUENCY), None, "paths"),
         (Layout((32, 32)), 32, "paths"),
@@ -36,8 +39,23 @@ def test_the_default_codec(catalogue, layout, bits, expected):
     assert catalogue.plan(layout, Coding(bits=bits)).modes[0].codec.name == expected
 
 
+def test_the_default_keeps_to_1024_bits_and_to_a_model_that_the_bs_has(catalogue):
+    layout, older = (
+        Layout((32, 32)),
+        frozenset([catalogue.codecs_named("transnet-indoor-16")[0].id]),
+    )
+    assert [catalogue.plan(layout, Coding(bits=n)).header.bits for n in (None, 4096)] == [1024] * 2
+    assert catalogue.plan(layout, Coding(), older).header.codec == "transnet-indoor-16+paths"
+
+
+def test_a_users_own_version_of_the_default_is_not_stood_in_for(tmp_path):
+    copy_model("transnet-indoor-16", tmp_path / "mine", tweak=1)
+    header = Catalogue(tmp_path).plan(Layout((32, 32)), Coding()).header
+    assert header.modes[0].model_id == ModelFolder.open(tmp_path / "mine").manifest.id
+
+
 def test_a_users_model_is_the_default_only_if_it_says_so(tmp_path):
-    for default, expected in ((False, "transnet-indoor-16"), (True, "mine")):
+    for default, expected in ((False, "transnet-indoor-linear"), (True, "mine")):
         folder = copy_model(
             "transnet-outdoor-64", tmp_path / str(default), name="mine", default=default
         )

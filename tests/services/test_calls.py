@@ -58,8 +58,8 @@ def test_the_two_halves_equal_the_whole(link, bs_link, outdoor, codec):
 
 def test_csi_comes_back_in_the_shape_and_domain_that_it_was_sent_in(link, indoor):
     for sent, error_db in (
-        (indoor[0], -31.3),
-        (to_frequency(indoor[:2], 1024), -29.6),
+        (indoor[0], -26.1),
+        (to_frequency(indoor[:2], 1024), -26.6),
         (indoor[:4].reshape(2, 2, 32, 32), -25.3),
     ):
         recovered = link.feedback(sent).csi

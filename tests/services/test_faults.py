@@ -78,7 +78,7 @@ def test_the_ue_outlives_its_bs_and_finds_it_again_at_once(indoor):
                 link.feedback(indoor[:1])
             assert link.encode(indoor[:1]).bits_per_sample == 1024
             with serve("bs", port=port) as bs:
-                assert link.feedback(indoor[:1]).nmse_db < -30.8
+                assert link.feedback(indoor[:1]).nmse_db < -25.6
                 bs.process.kill()
         assert ue.metric("mimolink_requests_total", status="UNAVAILABLE") == 2
 

@@ -38,7 +38,7 @@ def test_either_side_may_get_a_new_model_first(tmp_path, outdoor):
             return result.codec, result.bits_per_sample
 
         roll_out(ue, ue_models, "transnet-outdoor-32", 1)
-        assert used() == ("transnet-indoor-16", 1024)
+        assert used() == ("transnet-indoor-linear", 1024)
         roll_out(bs, bs_models, "transnet-outdoor-32", 1)
         assert "site" in link.encode(csi).header.codec
         roll_out(bs, bs_models, "transnet-outdoor-16", 2)
@@ -90,7 +90,7 @@ def test_each_codec_is_monitored_and_a_panels_geometry_is_collected(tmp_path, in
     flags = {"ue": ["--monitor-share=0.5"], "bs": [f"--collect={tmp_path}"]}
     with serve_pair(**flags) as (ue, bs), mimolink.Link(ue.address) as link:
         used = [link.feedback(sample).codec for sample in [indoor[0], outdoor[0]] * 4]
-        assert used[:2] == ["transnet-indoor-16", "paths"]
+        assert used[:2] == ["transnet-indoor-linear", "paths"]
         assert [bs.metric("mimolink_nmse_samples_total", codec=name) for name in used[:2]] == [2, 2]
         geometry = {"panel": "2x8x2", "subcarriers": "-20..-5,5..20", "domain": "frequency"}
         sent = CsiSource.of(to_frequency(indoor[:2], 32), **geometry)

@@ -7,7 +7,7 @@ import pytest
 from support import nmse_db, to_frequency
 
 from mimolink.channels.impairments import Impairments, Radio
-from mimolink.csi.codecs.site.codec import CalibratedCodec
+from mimolink.csi.codecs.site.codec import CalibratedTransNet
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.layout import Panel
 from mimolink.registry.catalogue import Catalogue
@@ -62,7 +62,7 @@ def test_a_dual_polarised_panel_is_mixed_into_a_line(shipped):
     calibration = calibration_for(csi[:40], layout, shipped.spec)
     assert calibration.panel == Panel(2, 8, 2)
     mixed, unmixed = (
-        error_db(CalibratedCodec(shipped, each), csi[40:], csi[40:])
+        error_db(CalibratedTransNet(shipped, each), csi[40:], csi[40:])
         for each in (calibration, replace(calibration, mixing=None))
     )
     assert mixed < unmixed - 3

@@ -14,8 +14,8 @@ from torch import Tensor
 from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate_blocks
 from mimolink.core.arrays import evenly_spaced
 from mimolink.core.progress import stderr, with_progress
-from mimolink.csi.codecs.site.calibration import Correction
 from mimolink.csi.codecs.transnet.alignment import Aligner
+from mimolink.csi.correction import Correction
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.io.stored import find_csi_files

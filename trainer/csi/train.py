@@ -13,7 +13,7 @@ from torch import Tensor
 from mimolink.core.progress import stderr
 from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.codecs.site.codec import CalibratedCodec
+from mimolink.csi.codecs.site.codec import CalibratedTransNet
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.codecs.transnet.codec import TransNetCodec, fits
 from mimolink.csi.holdout import some_reports
@@ -111,7 +111,7 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
         spec = CalibratedSpec(**dict(spec), array=calibration.spec)
         files[CALIBRATION] = calibration.to_bytes()
     transnet = TransNetCodec(recipe.model_name, spec, files, Runtime("cpu"), {}, {})
-    codec = CalibratedCodec(transnet, calibration) if calibration else transnet
+    codec = CalibratedTransNet(transnet, calibration) if calibration else transnet
     coding = Coding(precoders=Precoders(1) if recipe.eigenvectors else None)
     validation, baseline, comparison = curves_of(
         codec, channels.layout, data.validation, recipe.out, coding

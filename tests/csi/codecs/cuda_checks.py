@@ -8,9 +8,12 @@ from unittest.mock import patch
 import numpy as np
 from numba import cuda as numba_cuda
 
-from mimolink.csi.codecs.transnet import cuda, devices
+from mimolink.csi import cuda, devices
+from mimolink.csi.codecs.site.calibration import Calibration
+from mimolink.csi.codecs.site.codec import CalibratedTransNet
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.layout import Layout
+from mimolink.csi.grid import Grid
+from mimolink.csi.layout import Domain, Layout
 from mimolink.runtime.folder import ModelFolder
 from mimolink.runtime.sessions import Runtime
 
@@ -18,6 +21,11 @@ MODEL = ModelFolder.open(Path(__file__).parents[2] / "stored/format-1/models/sit
 SPEC = MODEL.manifest.spec
 SHAPE = 3, SPEC.antennas, 2 * SPEC.taps
 CSI = np.random.default_rng(5).standard_normal(SHAPE, np.float32).view(np.complex64)
+REPORTS = np.fft.fft(CSI, 8).mT.astype(np.complex64)
+RESPONSE = Layout(REPORTS.shape[1:], Domain.FREQUENCY)
+CALIBRATION = Calibration(
+    Grid.ascending(8), None, 1 + REPORTS[0] / 20, np.linalg.qr(REPORTS[1] + np.eye(8, dtype="F"))[0]
+)
 
 
 def load(cuda_kernels):
@@ -43,6 +51,15 @@ def simulate():
         recovered = there.unpack(packed[:1], header)
         np.testing.assert_allclose(recovered, here.unpack(packed[:1], header), atol=1e-4)
 
+        here, there = (CalibratedTransNet(each, CALIBRATION) for each in (here, there))
+        header = here.header(RESPONSE, 150)
+        np.testing.assert_array_equal(
+            packed := there.pack(REPORTS, header), here.pack(REPORTS, header)
+        )
+        np.testing.assert_allclose(
+            there.unpack(packed, header), here.unpack(packed, header), atol=1e-4
+        )
+
 
 def compile_for_an_h100():
     """Every kernel, as a launch would compile and link it, for the arguments that it is given."""
@@ -53,10 +70,9 @@ def compile_for_an_h100():
         run(stream, kernel, scratch, *arguments)
 
     codec = load(False)
-    header = codec.header(Layout(CSI.shape[1:]))
     with patch.object(devices.Stream, "run", record):
-        codec.unpack(codec.pack_scored(CSI, header)[0], header)
-    assert len(launches) == 7
+        codec.warm()
+    assert len(launches) == 11
     h100 = SimpleNamespace(compute_capability=(9, 0))
     with (
         patch.object(numba_cuda.dispatcher, "get_current_device", return_value=h100),

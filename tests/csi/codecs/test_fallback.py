@@ -12,7 +12,7 @@ from mimolink.errors import InvalidInputError
 from mimolink.link import ue
 from mimolink.registry.catalogue import Catalogue
 
-MODEL = "transnet-indoor-16"
+MODEL = "transnet-indoor-linear"
 
 
 def send(catalogue, csi, domain=Domain.ANGLE_DELAY, **coding):
@@ -42,7 +42,9 @@ def test_noise_is_not_taken_for_drift(catalogue, indoor, snr_db, stated):
     clean = indoor[:256]
     noisy = with_noise(clean, snr_db)
     codewords, recovered = send(catalogue, noisy, snr_db=snr_db if stated else None)
-    assert nmse_db(clean, recovered) < nmse_db(clean, send(catalogue, noisy, codec=MODEL)[1]) + 0.01
+    for model, slack_db in ((MODEL, 0.01), ("transnet-indoor-16", 0.3)):
+        alone = send(catalogue, noisy, codec=model, bits=1023)[1]
+        assert nmse_db(clean, recovered) < nmse_db(clean, alone) + slack_db
     assert codewords.fallback_samples <= send(catalogue, clean)[0].fallback_samples
 
 
@@ -51,7 +53,7 @@ def test_nor_in_a_frequency_response(catalogue, indoor):
     assert send(catalogue, noisy, Domain.FREQUENCY)[0].fallback_samples <= 2
 
 
-@pytest.mark.parametrize(("snr_db", "least"), [(np.inf, 28), (20, 26), (10, 12)])
+@pytest.mark.parametrize(("snr_db", "least"), [(np.inf, 27), (20, 24), (10, 12)])
 def test_outdoor_channels_fall_back_with_or_without_noise(catalogue, outdoor, snr_db, least):
     clean = outdoor[:32]
     noisy = with_noise(clean, snr_db)

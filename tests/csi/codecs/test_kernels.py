@@ -7,13 +7,13 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from support import nmse_db, noise
+from support import nmse_db, noise, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.bitstream import BitFields
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.codecs.transnet.devices import CPU, Stream
 from mimolink.csi.codecs.transnet.fields import RowFields
+from mimolink.csi.devices import CPU, Stream
 from mimolink.csi.layout import Layout
 from mimolink.runtime.folder import ModelFolder
 from mimolink.runtime.sessions import BoundNetwork, Runtime
@@ -75,6 +75,10 @@ def test_a_gpu_gives_the_cpus_results(catalogue, indoor):
     for codewords in (there.encode(csi), here.encode(csi)):
         assert nmse_db(here.decode(codewords), there.decode(codewords)) < -80
         assert nmse_db(csi, there.decode(codewords)) == pytest.approx(-27.13, abs=0.3)
+    response = to_frequency(indoor, 52)
+    recovered = there.decode(codewords := there.encode(response))
+    assert nmse_db(here.decode(codewords), recovered) < -80
+    assert nmse_db(response, recovered) == pytest.approx(-27.13, abs=0.3)
 
 
 def test_the_kernels_run_as_plain_python(tmp_path, indoor):

@@ -58,6 +58,12 @@ def test_quantising_costs_little_against_floats(catalogue, request, scenario, ra
     assert cost < MISSES.get((scenario, ratio), 0.1)
 
 
+def test_the_linear_model_is_as_accurate_as_the_one_that_it_stands_in_for(catalogue, indoor):
+    codec = catalogue.codecs_named("transnet-indoor-linear")[0]
+    measured = nmse_db(indoor, codec.decode(codec.encode(indoor, 1024)))
+    assert measured == pytest.approx(MEASURED["indoor"][16], abs=SLACK_DB)
+
+
 def aligner_for(taps, beams):
     return Aligner(CsiSpec(antennas=32, taps=taps, values=128, beams=beams))
 
@@ -158,4 +164,4 @@ def test_many_ue_antennas_stay_within_the_limit_on_bits(catalogue, indoor):
 
 def test_the_compiled_loops_are_given_only_what_they_expect(catalogue, indoor):
     with pytest.raises(InvalidInputError):
-        shipped(catalogue, "indoor", 16).aligner.align(indoor[:1].astype(complex))
+        shipped(catalogue, "indoor", 16).aligner.align(indoor[:1, :, :31])

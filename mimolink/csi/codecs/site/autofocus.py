@@ -14,7 +14,8 @@ import numpy as np
 from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.multipath import multipath_of
-from mimolink.csi.codecs.site.calibration import Calibration, Correction
+from mimolink.csi.codecs.site.calibration import Calibration
+from mimolink.csi.correction import Correction
 from mimolink.csi.grid import Mask
 from mimolink.csi.layout import Csi, Layout, Panel
 from mimolink.csi.metrics import Mean

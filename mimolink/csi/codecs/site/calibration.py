@@ -1,17 +1,15 @@
-"""A radio's fixed errors, taken out of its reports before they are coded and put back after."""
+"""A radio's fixed errors, as they are stored, and the reports that they apply to."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.archive import from_npz, to_npz
-from mimolink.csi.filling import interpolate_antennas
-from mimolink.csi.grid import Grid, Mask
+from mimolink.csi.correction import Correction
+from mimolink.csi.grid import Grid
 from mimolink.csi.layout import Csi, Domain, Layout, Panel
-from mimolink.csi.transforms import norms, scaled, unit_norm
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.site import ArraySpec
 
@@ -48,7 +46,7 @@ class Calibration:
         antennas, panel = self.gains.shape[1], str(self.panel or "")
         return ArraySpec(antennas=antennas, panel=panel, grid=str(self.grid))
 
-    def for_layout(self, layout: Layout) -> "Correction":
+    def for_layout(self, layout: Layout) -> Correction:
         """Refuses reports that cannot be from this radio."""
         rows, given = self._rows_of(layout), layout.grid_or_plain
         gains = self.gains[rows] * given.live(layout.antennas)
@@ -76,49 +74,3 @@ class Calibration:
             f"{str(Grid(own.subcarriers))[:64]}, not for a sample of {layout}. "
             "Give its --subcarriers, calibrate on these reports, or use the paths codec."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Correction:
-    """A calibration, for reports of one layout."""
-
-    rows: Integers
-    gains: Csi  # zero at every null
-    ideal: Layout  # of the reports once they are divided by the gains
-    mixing: Csi | None
-
-    @cached_property
-    def layout(self) -> Layout:
-        """Of what `apply` gives."""
-        if self.mixing is None:
-            return self.ideal
-        grid = replace(self.ideal.grid_or_plain, dead_antennas=())
-        return replace(self.ideal, panel=None, grid=None if grid.is_plain else grid)
-
-    @cached_property
-    def live(self) -> Mask:
-        return self.gains != 0
-
-    @cached_property
-    def _inverses(self) -> Csi:
-        return np.divide(1, self.gains, out=np.zeros_like(self.gains), where=self.live)
-
-    def apply(self, csi: Csi) -> Csi:
-        """Reports, as an ideal array would give them."""
-        if self.mixing is None:
-            return _product(csi, self._inverses)
-        matrices = (unit_norm(csi) * self._inverses).reshape(-1, *csi.shape[-2:])
-        dead = self.ideal.grid_or_plain.dead_antennas
-        mixed = interpolate_antennas(matrices, dead, self.ideal.panel) @ self.mixing
-        return scaled(mixed.reshape(csi.shape), norms(csi))
-
-    def undo(self, csi: Csi) -> Csi:
-        with np.errstate(all="ignore"):
-            return _product(csi if self.mixing is None else csi @ self.mixing.T.conj(), self.gains)
-
-
-def _product(csi: Csi, factors: Csi) -> Csi:
-    """Finite, even near float32's largest value."""
-    with np.errstate(all="ignore"):
-        product = csi * factors
-        return product if np.isfinite(product.sum()) else np.nan_to_num(product)

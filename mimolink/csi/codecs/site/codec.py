@@ -15,6 +15,7 @@ from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.site.basis import Basis
 from mimolink.csi.codecs.site.calibration import Calibration
 from mimolink.csi.codecs.site.precoders import SitePrecoders
+from mimolink.csi.codecs.transnet.codec import TransNetCodec
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.metrics import Ratios
 from mimolink.csi.nmse import nmse_ratios
@@ -80,6 +81,18 @@ class CalibratedCodec(Codec):
 
     def _inner_header(self, header: Header) -> Header:
         return replace(header, layout=self.correction(header.layout).layout)
+
+
+class CalibratedTransNet(CalibratedCodec):
+    """Its kernels make the correction as they cut the window, on whichever device they run."""
+
+    inner: TransNetCodec
+
+    def pack(self, csi: Csi, header: Header) -> Packed:
+        return self.inner.pack(csi, self.inner_header(header), self.correction(header.layout))
+
+    def unpack(self, packed: Packed, header: Header) -> Csi:
+        return self.inner.unpack(packed, self.inner_header(header), self.correction(header.layout))
 
 
 class SiteCodec(CalibratedCodec):

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import fft
 
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.site.calibration import Correction
 from mimolink.csi.codecs.tracking.alignment import Aligner, Alignment
 from mimolink.csi.codecs.tracking.memory import STEPS, Frame, Memory
 from mimolink.csi.codecs.tracking.syntax import ONE
+from mimolink.csi.correction import Correction
 from mimolink.csi.layout import Csi, Layout, Panel
 from mimolink.csi.precoders import orthonormal_layers
 from mimolink.csi.quantity import Precoders

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Integers, Reals
-from mimolink.core.compiled import read_only
 from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.codecs.scale import SCALE_BITS, code_of, scale_of
 from mimolink.csi.codecs.transnet.beams import (
@@ -23,27 +22,29 @@ from mimolink.csi.codecs.transnet.beams import (
     search,
     search_sizes,
 )
-from mimolink.csi.codecs.transnet.devices import CPU, Device, Stream
-from mimolink.csi.codecs.transnet.teams import (
+from mimolink.csi.devices import CPU, Device, Stream
+from mimolink.csi.layout import Csi
+from mimolink.csi.teams import (
     barrier,
     carve,
     compiled_kernel,
     compiled_step,
     dot,
+    finite,
     lanes,
     multiply,
     own_samples,
     own_scratch,
+    parts_of,
     room_for,
+    turned,
 )
-from mimolink.csi.layout import Csi
 from mimolink.csi.transforms import tap_phases
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.transnet import CsiSpec
 
 NORM = 16  # of an aligned sample, to within half a step of the scale
 BEAM_FIELDS = 3
-LARGEST = float(np.finfo(np.float32).max)
 
 Tokens = NDArray[np.float32]
 
@@ -86,43 +87,43 @@ class Aligner:
     def align(self, csi: Csi) -> tuple[Tokens, Integers]:
         """(samples, angles, taps) to tokens (samples, tokens, 2 * taps) and side information."""
         with self._device.stream() as stream:
-            aligned = self.align_on(stream, csi, self._side_fields)
+            aligned = self.align_on(stream, stream.upload_csi(csi), self._side_fields)
             return stream.download(aligned.tokens), stream.download(aligned.fields)
 
     def restore(self, tokens: Tokens, side: Integers, beams: int) -> Csi:
         """Undo `align`, from the first beams alone."""
         with self._device.stream() as stream:
             arrays = np.array(tokens, np.float32, order="C"), np.array(side, np.int64, order="C")
-            return self.restore_on(
+            parts = self.restore_on(
                 stream, stream.upload(arrays[0]), stream.upload(arrays[1]), beams
             )
+            return stream.download(parts).view(np.complex64)
 
-    def align_on(self, stream: Stream, csi: Csi, row_fields: int) -> Aligned:
-        """Upload and align. row_fields: the length of the rows that side information starts."""
-        spec, count = self.spec, len(csi)
-        if csi.dtype != np.complex64 or csi.shape[1:] != (spec.antennas, spec.taps):
-            raise InvalidInputError(f"cannot align {csi.dtype} of shape {csi.shape}: use `encode`.")
+    def align_on(self, stream: Stream, parts: Floats, row_fields: int) -> Aligned:
+        """parts: (channels, angles, 2 * taps). row_fields: the length of a row of `fields`."""
+        spec, count = self.spec, len(parts)
+        if parts.shape[1:] != (spec.antennas, 2 * spec.taps):  # the kernel checks no bounds
+            raise InvalidInputError(f"cannot align parts of shape {parts.shape}: use `encode`.")
         aligned = Aligned(
             stream.empty((count, spec.tokens, 2 * spec.taps), np.float32),
             stream.empty((count, row_fields), np.int64),
             stream.empty((count,), np.float64),
         )
-        parts = stream.upload(read_only(csi).view(np.float32))
         settings = spec.beams, 2**spec.phase_bits, spec.shifted
         stream.run(
             _align, self._scratch, parts, self._fixed_phases, self._directions, *settings, *aligned
         )
         return aligned
 
-    def restore_on(self, stream: Stream, tokens: Tokens, fields: Integers, beams: int) -> Csi:
-        """Restore and download."""
+    def restore_on(self, stream: Stream, tokens: Tokens, fields: Integers, beams: int) -> Floats:
+        """Undo `align_on`."""
         spec = self.spec
         parts = stream.empty((len(tokens), spec.antennas, 2 * spec.taps), np.float32)
         tables = self._fixed_phases, self._directions[0]
         stream.run(
             _restore, self._scratch, tokens, fields, *tables, beams, 2**spec.phase_bits, parts
         )
-        return stream.download(parts).view(np.complex64)
+        return parts
 
     def errors_on(self, stream: Stream, aligned: Aligned, decoded: Tokens, beams: int) -> Reals:
         """(channels, 2): the squared error that restoring `decoded` would leave, and the energy."""
@@ -154,8 +155,8 @@ def _align(
         side = fields[sample]
         for angle in range(angles):
             for tap in lanes(columns // 2):
-                re, im = _parts(tap)
-                channel[angle, re], channel[angle, im] = _turned(
+                re, im = parts_of(tap)
+                channel[angle, re], channel[angle, im] = turned(
                     csi[sample, angle, re],
                     csi[sample, angle, im],
                     fixed_phases[angle, re],
@@ -194,7 +195,7 @@ def _centre(
     """Turn the strongest tap to zero phase and, if `shifted`, roll it to the front."""
     peak, most = 0, 0.0
     for tap in range(len(token) // 2):
-        re, im = _parts(tap)
+        re, im = parts_of(tap)
         power = profile[re] * profile[re] + profile[im] * profile[im]
         if power > most:
             peak, most = tap, power
@@ -238,15 +239,14 @@ def _restore(
             barrier()
         for angle in range(angles):
             for tap in lanes(columns // 2):
-                re, im = _parts(tap)
-                real, imaginary = _turned(
+                re, im = parts_of(tap)
+                real, imaginary = turned(
                     channel[angle, re],
                     channel[angle, im],
                     fixed_phases[angle, re],
                     fixed_phases[angle, im],
                 )
-                csi[sample, angle, re] = min(max(real, -LARGEST), LARGEST)
-                csi[sample, angle, im] = min(max(imaginary, -LARGEST), LARGEST)
+                csi[sample, angle, re], csi[sample, angle, im] = finite(real), finite(imaginary)
         barrier()
 
 
@@ -287,16 +287,5 @@ def _roll_and_turn(source: Any, shift: int, gain: float, turns: float, target: A
     cosine, sine = gain * math.cos(2 * math.pi * turns), gain * math.sin(2 * math.pi * turns)
     start = shift % taps
     for tap in range(taps):
-        re, im = _parts(tap + start if tap + start < taps else tap + start - taps)
-        target[2 * tap], target[2 * tap + 1] = _turned(source[re], source[im], cosine, sine)
-
-
-@compiled_step
-def _turned(real: float, imaginary: float, cosine: float, sine: float) -> tuple[float, float]:
-    return real * cosine - imaginary * sine, real * sine + imaginary * cosine
-
-
-@compiled_step
-def _parts(tap: int) -> tuple[np.uint64, np.uint64]:
-    """A tap's two columns. Unsigned, since a check for negative indices would stop vectorising."""
-    return np.uint64(2 * tap), np.uint64(2 * tap + 1)
+        re, im = parts_of(tap + start if tap + start < taps else tap + start - taps)
+        target[2 * tap], target[2 * tap + 1] = turned(source[re], source[im], cosine, sine)

@@ -12,15 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.transnet.teams import (
-    barrier,
-    carve,
-    compiled_step,
-    dot,
-    dot_rows,
-    gram,
-    lanes,
-)
+from mimolink.csi.teams import barrier, carve, compiled_step, dot, dot_rows, gram, lanes
 from mimolink.csi.transforms import angle_matrix
 
 OVERSAMPLING = 16  # directions for each antenna

@@ -1,10 +1,11 @@
 """TransNet+ as a codec: CSI to aligned tokens, to latent values, to bits, and back."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import starmap
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from mimolink.csi.codecs.bitstream import BitFields, Packed
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.interface import Codec, Expected
 from mimolink.csi.codecs.transnet.alignment import Aligned, Aligner
-from mimolink.csi.codecs.transnet.devices import CPU, Device, Stream
 from mimolink.csi.codecs.transnet.fields import RowFields
 from mimolink.csi.codecs.transnet.quantiser import Compander, Quantiser
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.correction import Correction
+from mimolink.csi.devices import CPU, Device, Stream
+from mimolink.csi.grid import Grid, parse_subcarriers
+from mimolink.csi.layout import Csi, Domain, Layout
 from mimolink.csi.metrics import Ratios
 from mimolink.csi.nmse import nmse_ratios
-from mimolink.csi.window import cut_windows, offset_bits, spread_windows
+from mimolink.csi.window import Window, has_nulls, offset_bits, window_of
 from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
@@ -97,26 +100,30 @@ class TransNetCodec(Codec):
     def least_bits(self, layout: Layout) -> int:
         return offset_bits(layout, self.spec.taps) + self.aligner.least_bits * layout.ue_antennas
 
-    def pack(self, csi: Csi, header: Header) -> Packed:
-        form = self._format(header)
-        offsets, windows = cut_windows(csi, header.layout, self.spec.taps)
+    def pack(self, csi: Csi, header: Header, correction: Correction | None = None) -> Packed:
+        """correction: of a radio's reports, which have the header's layout once corrected."""
+        layout, form = header.layout, self._format(header)
         with self.device.stream() as stream:
-            packed = form.rows.pack_on(stream, self._encode(stream, windows, form).fields)
-        if header.layout.in_frequency:
-            first_bytes = form.offset.pack(offsets[:, None])
-            packed[:, : first_bytes.shape[1]] |= first_bytes
+            if not layout.in_frequency:
+                aligned = self._encode(stream, self._upload(stream, csi), form)
+                return form.rows.pack_on(stream, aligned.fields)
+            offsets, windows = self._window(layout, correction).cut_on(stream, csi)
+            aligned = self._encode(stream, stream.read_only(windows), form)
+            packed, offsets = form.rows.pack_on(stream, aligned.fields), stream.download(offsets)
+        first_bytes = form.offset.pack(offsets[:, None])
+        packed[:, : first_bytes.shape[1]] |= first_bytes
         return packed
 
-    def unpack(self, packed: Packed, header: Header) -> Csi:
+    def unpack(self, packed: Packed, header: Header, correction: Correction | None = None) -> Csi:
         layout, form = header.layout, self._format(header)
         with self.device.stream() as stream:
             fields = form.rows.unpack_on(stream, packed)
             tokens = self._decode(stream, fields, form)
-            channels = self.aligner.restore_on(stream, tokens, fields, form.beams)
-        windows = channels.reshape(len(packed), *layout.shape[:-2], *channels.shape[1:])
-        if not layout.in_frequency:
-            return windows
-        return spread_windows(form.offset.unpack(packed)[:, 0], windows, layout)
+            windows = self.aligner.restore_on(stream, tokens, fields, form.beams)
+            if not layout.in_frequency:
+                return stream.download(windows).view(np.complex64).reshape(-1, *layout.shape)
+            offsets = form.offset.unpack(packed)[:, 0]
+            return self._window(layout, correction).spread_on(stream, offsets, windows)
 
     def pack_scored(self, csi: Csi, header: Header) -> tuple[Packed, Ratios]:
         """Errors are found among the tokens, so the channel is neither restored nor copied back."""
@@ -124,7 +131,7 @@ class TransNetCodec(Codec):
             return super().pack_scored(csi, header)
         form = self._format(header)
         with self.device.stream() as stream:
-            aligned = self._encode(stream, csi, form)
+            aligned = self._encode(stream, self._upload(stream, csi), form)
             decoded = self._decode(stream, aligned.fields, form)
             scores = self.aligner.errors_on(stream, aligned, decoded, form.beams)
             packed = form.rows.pack_on(stream, aligned.fields)
@@ -138,12 +145,12 @@ class TransNetCodec(Codec):
 
     def is_quick(self, header: Header, samples: int) -> bool:
         """Never on a GPU, which an event loop must not wait for."""
-        slow = self._on_gpu or header.layout.in_frequency
+        slow = self._on_gpu or has_nulls(header.layout)
         return not slow and self.is_small(header, samples)
 
     def chunk(self, header: Header) -> int:
         on_cpu = self.device is CPU
-        if header.layout.in_frequency or (on_cpu and not self._linear):  # the CPU cuts the window
+        if has_nulls(header.layout) or (on_cpu and not self._linear):  # the CPU fills nulls
             return super().chunk(header)
         return max((LINEAR_CHUNK_VALUES if on_cpu else CUDA_CHUNK_VALUES) // header.layout.size, 1)
 
@@ -158,9 +165,18 @@ class TransNetCodec(Codec):
     def expected(self, header: Header) -> Expected:
         return self._expected(self.own_bits(header))
 
-    def _encode(self, stream: Stream, windows: Csi, form: _Format) -> Aligned:
+    def warm(self) -> None:
+        for csi, header in self._examples():
+            self.unpack(self.pack_scored(csi, header)[0], header)
+
+    def _window(self, layout: Layout, correction: Correction | None) -> Window:
+        return window_of(layout, self.spec.taps, self.device, correction)
+
+    def _upload(self, stream: Stream, csi: Csi) -> Floats:
+        return stream.upload_csi(csi.reshape(-1, *csi.shape[-2:]))
+
+    def _encode(self, stream: Stream, channels: Floats, form: _Format) -> Aligned:
         """Align, and fill the rest of each row of fields with the latent values' codes."""
-        channels = windows.reshape(-1, *windows.shape[-2:])
         aligned = self.aligner.align_on(stream, channels, form.rows.row_fields)
         values = stream.through(self.encoder, aligned.tokens)
         form.compander.quantise_on(stream, values, aligned.fields)
@@ -178,7 +194,7 @@ class TransNetCodec(Codec):
         reference = copy(self)
         reference._run_kernels_on(CPU)
         try:
-            from mimolink.csi.codecs.transnet import cuda  # noqa: PLC0415 (it needs the gpu extra)
+            from mimolink.csi import cuda  # noqa: PLC0415 (it needs the gpu extra)
 
             self._run_kernels_on(cuda.gpu())
             if not self._agrees_with(reference):
@@ -188,18 +204,29 @@ class TransNetCodec(Codec):
             self._run_kernels_on(CPU)
         return self.device is not CPU
 
+    def _examples(self) -> Iterator[tuple[Csi, Header]]:
+        """Noise in angles and taps, and in FFT order, which between them reach every kernel."""
+        antennas, taps = self.spec.antennas, self.spec.taps
+        grid = Grid(parse_subcarriers("fft", taps + 1))
+        response = Layout((taps + 1, antennas), Domain.FREQUENCY, grid=grid)
+        for layout in (Layout((antennas, taps)), response):
+            shape = CHECKED_SAMPLES, *layout.shape, 2
+            parts = np.random.default_rng(0).standard_normal(shape, np.float32)
+            yield parts.view(np.complex64)[..., 0], self.header(layout)
+
     def _agrees_with(self, other: Codec) -> bool:
-        """Runs, and so compiles, every kernel. Rounding may change a bit, but hardly an error."""
-        header = self.header(Layout((self.spec.antennas, self.spec.taps)))
-        shape = CHECKED_SAMPLES, self.spec.antennas, 2 * self.spec.taps
-        csi = np.random.default_rng(0).standard_normal(shape, np.float32).view(np.complex64)
-        packed, errors = self.pack_scored(csi, header)
-        recovered = other.unpack(packed, header)
-        return (
-            agree(self.unpack(packed, header), recovered)
-            and agree(errors, nmse_ratios(csi, recovered), ERROR_TOLERANCE)
-            and agree(errors, other.pack_scored(csi, header)[1], ERROR_TOLERANCE)
-        )
+        """Rounding may change a bit, but hardly an error."""
+
+        def agrees_on(csi: Csi, header: Header) -> bool:
+            packed, errors = self.pack_scored(csi, header)
+            recovered = other.unpack(packed, header)
+            return (
+                agree(self.unpack(packed, header), recovered)
+                and agree(errors, nmse_ratios(csi, recovered), ERROR_TOLERANCE)
+                and agree(errors, other.pack_scored(csi, header)[1], ERROR_TOLERANCE)
+            )
+
+        return all(starmap(agrees_on, self._examples()))
 
     def _check_sizes(self) -> None:
         """The compiled loops check no bounds, so a model's parts must agree before they run."""

@@ -7,8 +7,8 @@ import numpy as np
 from mimolink.core.arrays import Floats, Integers
 from mimolink.core.compiled import read_only
 from mimolink.csi.codecs.bitstream import Packed, bytes_for
-from mimolink.csi.codecs.transnet.devices import NO_SCRATCH, Device, Stream
-from mimolink.csi.codecs.transnet.teams import compiled_kernel, lanes, own_samples
+from mimolink.csi.devices import NO_SCRATCH, Device, Stream
+from mimolink.csi.teams import compiled_kernel, lanes, own_samples
 
 
 class RowFields:

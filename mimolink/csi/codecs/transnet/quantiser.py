@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.csi.codecs.transnet.devices import CPU, NO_SCRATCH, Device, Stream
-from mimolink.csi.codecs.transnet.teams import compiled_kernel, lanes, own_samples
+from mimolink.csi.devices import CPU, NO_SCRATCH, Device, Stream
+from mimolink.csi.teams import compiled_kernel, lanes, own_samples
 
 DEEPEST = 14  # bits for one value
 STORED_NAMES = ("centres", "scales", "beams_for_bits", "earners")  # of `Quantiser`'s fields

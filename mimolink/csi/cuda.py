@@ -14,8 +14,8 @@ import numpy as np
 from numba import config, cuda
 from numpy.typing import DTypeLike
 
-from mimolink.csi.codecs.transnet.devices import Device, Scratch, Stream
-from mimolink.csi.codecs.transnet.teams import Array
+from mimolink.csi.devices import Device, Scratch, Stream
+from mimolink.csi.teams import Array
 from mimolink.runtime.sessions import ignore_captures
 
 STREAMS = 4  # while one computes, the others copy
@@ -104,6 +104,9 @@ class CudaStream(Stream):
         uploaded: Any = self.empty(array.shape, array.dtype)
         uploaded.copy_to_device(staged, self._stream)
         return uploaded
+
+    def read_only(self, array: Array) -> Array:
+        return array
 
     def download(self, array: Any) -> Array:
         staged = self._pinned.array(next(self._slots), array.shape, array.dtype)

@@ -19,6 +19,7 @@ from mimolink.core.compiled import compiled_in_place
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
 
+LARGEST = float(np.finfo(np.float32).max)
 LINE_BYTES = 64
 PADDING = 16  # values: the most that a cache line holds
 
@@ -107,16 +108,34 @@ def multiply(out: Array, a: Array, b: Array) -> None:
     """out = a @ b. Each column belongs to one lane throughout, and four of b's rows go at once."""
     whole = len(b) - len(b) % 4
     for row in range(len(out)):
-        for column in lanes(out.shape[1]):
-            out[row, column] = 0
-        for i in range(0, whole, 4):
+        for j in lanes(out.shape[1]):
+            out[row, j] = 0
+    for i in range(0, whole, 4):
+        for row in range(len(out)):
             w, x, y, z = a[row, i], a[row, i + 1], a[row, i + 2], a[row, i + 3]
-            for column in lanes(out.shape[1]):
-                out[row, column] += (w * b[i, column] + x * b[i + 1, column]) + (
-                    y * b[i + 2, column] + z * b[i + 3, column]
-                )
-        for i in range(whole, len(b)):
+            for j in lanes(out.shape[1]):
+                out[row, j] += w * b[i, j] + x * b[i + 1, j] + y * b[i + 2, j] + z * b[i + 3, j]
+    for i in range(whole, len(b)):
+        for row in range(len(out)):
             w = a[row, i]
-            for column in lanes(out.shape[1]):
-                out[row, column] += w * b[i, column]
+            for j in lanes(out.shape[1]):
+                out[row, j] += w * b[i, j]
     barrier()
+
+
+@compiled_step
+def turned(real: float, imaginary: float, cosine: float, sine: float) -> tuple[float, float]:
+    """A complex product, in parts."""
+    return real * cosine - imaginary * sine, real * sine + imaginary * cosine
+
+
+@compiled_step
+def parts_of(index: int) -> tuple[np.uint64, np.uint64]:
+    """An interleaved value's two columns. Unsigned, or a check of signs would stop vectorising."""
+    return np.uint64(2 * index), np.uint64(2 * index + 1)
+
+
+@compiled_step
+def finite(value: float) -> float:
+    """Within float32's range."""
+    return min(max(value, -LARGEST), LARGEST)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mimolink.csi.codecs.transnet.teams import Array
+from mimolink.core.compiled import read_only
+from mimolink.csi.layout import Csi
+from mimolink.csi.teams import LINE_BYTES, Array
 
 Scratch = tuple[int, DTypeLike]  # the values that one team needs, and their type
 NO_SCRATCH: Scratch = (1, np.float32)
@@ -18,6 +20,14 @@ class Stream:
 
     def upload(self, array: Array) -> Array:
         return array
+
+    def upload_csi(self, csi: Csi) -> Array:
+        """Read-only, with real and imaginary parts interleaved along the last axis."""
+        return self.upload(read_only(np.asarray(csi, np.complex64)).view(np.float32))
+
+    def read_only(self, array: Array) -> Array:
+        """An array of this stream, as uploaded CSI is: a kernel is compiled once for each kind."""
+        return read_only(array)
 
     def download(self, array: Array) -> Array:
         return array
@@ -35,8 +45,12 @@ class Stream:
 
 class Device:
     def constant(self, array: Array) -> Array:
-        """A table that kernels can read, for as long as it is kept."""
-        return array
+        """A table that kernels can read, for as long as it is kept. It starts a cache line."""
+        memory = np.empty(array.nbytes + LINE_BYTES, np.uint8)
+        start = -memory.ctypes.data % LINE_BYTES
+        table: Array = np.ndarray(array.shape, array.dtype, memory, start)
+        table[...] = array
+        return table
 
     def stream(self) -> AbstractContextManager[Stream]:
         """A stream for this thread alone."""
