@@ -27,7 +27,7 @@ from mimolink.rpc.transport import MESSAGE_OPTIONS, connect
 from mimolink.v1 import ue_pb2, ue_pb2_grpc
 
 Status = grpc.StatusCode
-MODEL = "transnet-indoor-16"
+MODEL, DEFAULT = "transnet-indoor-16", "transnet-indoor-linear"
 pytestmark = [pytest.mark.load, pytest.mark.usefixtures("catalogue")]
 
 
@@ -106,14 +106,16 @@ def seconds_until_idle(process):
     return time.monotonic() - started - 0.1
 
 
-def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(indoor):
-    request = ue_pb2.FeedbackCsiRequest(report=report(indoor[:256]))
+@pytest.mark.parametrize("samples", [256, 64])  # in a thread, and on the event loop
+def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(indoor, samples):
+    request = ue_pb2.FeedbackCsiRequest(report=report(indoor[:samples]))
     with serve_pair() as (ue, _), single_samples(ue.address, indoor[0]) as singles:
         resource.prlimit(ue.process.pid, resource.RLIMIT_DATA, (2**30, 2**30))
         calls = offer(ue.address, "FeedbackCsi", request, 5)
         assert peak_mb(ue.process) < 700
     assert {code for code, _ in calls} == {Status.OK, Status.RESOURCE_EXHAUSTED}
-    assert np.quantile(latencies(calls, Status.RESOURCE_EXHAUSTED), 0.99) < 0.2
+    settled = calls[len(calls) // 3 :]  # until then, this process stalls as its own heap grows
+    assert np.quantile(latencies(settled, Status.RESOURCE_EXHAUSTED), 0.99) < 0.2
     assert np.quantile([seconds for _, seconds in singles], 0.99) < 0.25
 
 
@@ -213,9 +215,9 @@ def test_the_models_result_stands_when_paths_is_overloaded(services, outdoor):
         )
         process = psutil.Process(ue.process.pid)
         eventually(lambda: process.cpu_percent(0.3) > 30)
-        result, alone = link.feedback(outdoor[:8]), link.feedback(outdoor[:8], MODEL)
+        result, alone = link.feedback(outdoor[:8]), link.feedback(outdoor[:8], DEFAULT, 1023)
         assert hog.cancel()
-    assert (result.codec, result.fallback_samples) == (MODEL, 0)
+    assert (result.codec, result.fallback_samples) == (DEFAULT, 0)
     assert result.nmse_db == pytest.approx(alone.nmse_db, abs=0.01)
 
 

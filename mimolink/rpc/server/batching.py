@@ -1,7 +1,6 @@
 """Joins the small requests of many clients into one batch, with no timer and no wait when idle."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,12 +10,12 @@ from numpy.typing import NDArray
 
 from mimolink.csi.codecs.interface import Plan
 from mimolink.rpc.server.methods import deadline
+from mimolink.rpc.server.reading import let_calls_in
 from mimolink.rpc.server.scheduling import SchedulingPolicy
 
 Rows = tuple[Any, ...]  # arrays that share their first axis, or None in place of one
 Process = Callable[..., Awaitable[Rows]]
 
-QUIET_TURNS = 10
 # After so many lone requests we stop waiting for others, except once in so many.
 LONE_ENOUGH, LOOK_EVERY = 4, 16
 MANY_CLIENTS = 3
@@ -72,7 +71,7 @@ class Batcher:
             del self._open[plan]
 
     async def _run(self, plan: Plan, batch: _Batch) -> None:
-        await self._gather(plan, batch)
+        await let_calls_in(lambda: batch.rows, lambda: self._open.get(plan) is batch)
         self._close(plan, batch)
         deadline.set(batch.deadline)
         parts = [arrays for arrays, _ in batch.members]
@@ -94,12 +93,3 @@ class Batcher:
             own = slice(start, start := start + len(arrays[0]))
             if not result.done():
                 result.set_result(tuple([None if part is None else part[own] for part in outputs]))
-
-    async def _gather(self, plan: Plan, batch: _Batch) -> None:
-        """Let in the calls that have already arrived: gRPC hands over one in every few turns."""
-        quiet = 0
-        while quiet < QUIET_TURNS and self._open.get(plan) is batch:
-            rows = batch.rows
-            os.sched_yield()  # to gRPC's own threads, if they share this core
-            await asyncio.sleep(0)
-            quiet = quiet + 1 if batch.rows == rows else 0

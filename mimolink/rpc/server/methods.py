@@ -15,7 +15,7 @@ from mimolink.core import limits
 from mimolink.errors import InvalidInputError, MimolinkError, OverloadedError
 from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Queue
-from mimolink.rpc.server.reading import Context, Turns
+from mimolink.rpc.server.reading import CallReader, Context, Turns
 from mimolink.rpc.transport import NO_RETRY, STATUS_OF, VERDICT
 
 Handler = Callable[[Any, Any], Awaitable[None]]  # reads a request, and fills in a response
@@ -38,7 +38,7 @@ class Methods:
         self._server, self._queue = server, queue
         self._calls: set[asyncio.Task[Any]] = set()
         self._streams: set[asyncio.Task[Any]] = set()
-        self._call_turns, self._stream_turns = Turns(), Turns()
+        self._reader, self._stream_turns = CallReader(queue), Turns()
         self._idle_streams: set[asyncio.Task[Any] | None] = set()
         self._draining = False
 
@@ -74,7 +74,7 @@ class Methods:
     def _unary(self, method: str, handler: Handler, request_type: Any, response_type: Any) -> Any:
         async def read_and_handle(context: Context, response: Any) -> None:
             _enter(self._calls, MOST_CALLS, "calls")
-            request = _parsed(await self._call_turns.read_call(context), request_type)
+            request = _parsed(await self._reader.read(context), request_type)
             await handler(request, response)
 
         answer = _observed(method, read_and_handle)

@@ -4,28 +4,87 @@ So messages that may be large take turns, and flow control keeps the others at t
 """
 
 import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
 
 from mimolink.errors import OverloadedError
+from mimolink.rpc.server.admission import SMALL_BYTES, Queue
 
 Context = grpc.aio.ServicerContext[Any, Any]
+Step = Callable[[], Awaitable[None]]
 
 MOST_READS = 4
 SLOW_READ_SECONDS = 0.1  # after which a slow or silent sender holds up no others
 MOST_SLOW_READS = 32  # of single calls
+MOST_SENDERS = 1024  # whose last size is remembered
+LONGEST_COUNT_SECONDS = 0.2  # after which a read starts, though calls are still arriving
+QUIET_TURNS = 10  # of the event loop
+
+
+async def let_calls_in(arrived: Callable[[], int], wanted: Callable[[], bool]) -> None:
+    """While more are wanted, and their count rises: gRPC hands over one in every few turns."""
+    quiet = 0
+    while quiet < QUIET_TURNS and wanted():
+        before = arrived()
+        os.sched_yield()  # to gRPC's own threads, if they share this core
+        await asyncio.sleep(0)
+        quiet = quiet + 1 if arrived() == before else 0
+
+
+class CallReader:
+    """Reading a large request costs much of what serving it does, so a flood is refused unread.
+
+    A size is unknown until then, so each call is taken to be as large as its connection's last.
+    """
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue, self._usual_turns, self._large_turn = queue, Turns(), Turns(1)
+        self._last_sizes: dict[str, int] = {}  # of the connections whose last was large
+        self._large_calls = 0  # so far
+
+    async def read(self, context: Context) -> Any:
+        peer = context.peer()
+        if expected := self._last_sizes.get(peer):
+            self._large_calls += 1
+            with self._queue.place(expected):
+                data = await self._large_turn.read_call(context, self._count_the_waiting)
+        else:
+            data = await self._usual_turns.read_call(context)
+        self._last_sizes.pop(peer, None)
+        if data is not grpc.aio.EOF and len(data) > SMALL_BYTES:
+            self._last_sizes[peer] = len(data)
+            if len(self._last_sizes) > MOST_SENDERS:
+                del self._last_sizes[next(iter(self._last_sizes))]
+        return data
+
+    async def _count_the_waiting(self) -> None:
+        """Or they would pile up within gRPC, where we can neither see nor refuse them."""
+        until = time.monotonic() + LONGEST_COUNT_SECONDS
+        await let_calls_in(lambda: self._large_calls, lambda: time.monotonic() < until)
 
 
 class Turns:
     """A few reads at a time."""
 
-    def __init__(self) -> None:
-        self._free, self._slow_reads = asyncio.Semaphore(MOST_READS), 0
+    def __init__(self, reads: int = MOST_READS) -> None:
+        self._free, self._slow_reads = asyncio.Semaphore(reads), 0
 
-    async def read_call(self, context: Context) -> Any:
-        """A call's one message. Refused, if it is slow to arrive and many others are."""
+    async def read_call(self, context: Context, first: Step | None = None) -> Any:
+        """A call's one message. Refused, if it is slow to arrive and many others are.
+
+        first: what to do in its turn, before it is read.
+        """
         await self._free.acquire()
+        try:
+            if first:
+                await first()
+        except asyncio.CancelledError:
+            self._free.release()
+            raise
         try:
             async with asyncio.timeout(None) as limit:
                 return await self._read(context, limit)
