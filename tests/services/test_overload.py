@@ -240,6 +240,20 @@ def test_stalled_senders_hold_up_no_one_and_are_refused_past_a_limit(services, i
             silence.put(None)
 
 
+def test_a_stalled_sender_of_large_requests_keeps_no_room_from_others(services, indoor):
+    ue, silence = services[0], queue.Queue()
+    with connect(ue.address) as channel, mimolink.Link(ue.address, timeout=10) as link:
+        method = channel.stream_unary("/mimolink.v1.UeService/EncodeCsi")
+        assert method.future(iter([bytes(2**25)])).code() == Status.INVALID_ARGUMENT
+        calls = [method.future(iter(silence.get, None)) for _ in range(2)]  # 64 MiB, as expected
+        time.sleep(1)
+        assert len(link.encode(indoor[:256])) == 256
+        assert not any(call.done() for call in calls)
+        for call in calls:
+            call.cancel()
+            silence.put(None)
+
+
 def test_calls_avoid_a_frozen_replica(indoor):
     with (
         serve("bs", wait=False) as frozen,

@@ -7,6 +7,7 @@ import asyncio
 import os
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from typing import Any
 
 import grpc
@@ -15,7 +16,7 @@ from mimolink.errors import OverloadedError
 from mimolink.rpc.server.admission import SMALL_BYTES, Queue
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Step = Callable[[], Awaitable[None]]
+Callback = Callable[[], None]
 
 MOST_READS = 4
 SLOW_READ_SECONDS = 0.1  # after which a slow or silent sender holds up no others
@@ -49,10 +50,9 @@ class CallReader:
     async def read(self, context: Context) -> Any:
         peer = context.peer()
         if expected := self._last_sizes.get(peer):
-            self._large_calls += 1
-            with self._queue.place(expected):
-                data = await self._large_turn.read_call(context, self._count_the_waiting)
+            data = await self._read_large(context, expected)
         else:
+            await self._usual_turns.take()
             data = await self._usual_turns.read_call(context)
         self._last_sizes.pop(peer, None)
         if data is not grpc.aio.EOF and len(data) > SMALL_BYTES:
@@ -60,6 +60,14 @@ class CallReader:
             if len(self._last_sizes) > MOST_SENDERS:
                 del self._last_sizes[next(iter(self._last_sizes))]
         return data
+
+    async def _read_large(self, context: Context, expected: int) -> Any:
+        """It has a place in the queue while it waits, but loses that if it is slow to arrive."""
+        self._large_calls += 1
+        with ExitStack() as place:
+            place.enter_context(self._queue.place(expected))
+            await self._large_turn.take(first=self._count_the_waiting)
+            return await self._large_turn.read_call(context, if_slow=place.close)
 
     async def _count_the_waiting(self) -> None:
         """Or they would pile up within gRPC, where we can neither see nor refuse them."""
@@ -73,11 +81,8 @@ class Turns:
     def __init__(self, reads: int = MOST_READS) -> None:
         self._free, self._slow_reads = asyncio.Semaphore(reads), 0
 
-    async def read_call(self, context: Context, first: Step | None = None) -> Any:
-        """A call's one message. Refused, if it is slow to arrive and many others are.
-
-        first: what to do in its turn, before it is read.
-        """
+    async def take(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Wait for a turn, which the next read gives back. first: what to do at its start."""
         await self._free.acquire()
         try:
             if first:
@@ -85,26 +90,34 @@ class Turns:
         except asyncio.CancelledError:
             self._free.release()
             raise
+
+    async def read_call(self, context: Context, if_slow: Callback = lambda: None) -> Any:
+        """A call's one message. Refused, if it is slow to arrive and many others are."""
+
+        def went_slow() -> None:
+            if_slow()
+            if self._slow_reads > MOST_SLOW_READS:
+                limit.reschedule(0)
+
         try:
             async with asyncio.timeout(None) as limit:
-                return await self._read(context, limit)
+                return await self._read(context, went_slow)
         except TimeoutError:
             raise OverloadedError("too many requests are arriving. Try again later.") from None
 
     async def read_stream(self, context: Context) -> Any:
-        """A stream's next message, which need not come at all."""
-        await self._free.acquire()
-        return await self._read(context, None)
+        """A stream's next message, which need not come at all. It takes its own turn."""
+        await self.take()
+        return await self._read(context, lambda: None)
 
-    async def _read(self, context: Context, limit: asyncio.Timeout | None) -> Any:
+    async def _read(self, context: Context, if_slow: Callback) -> Any:
         slow = False
 
         def give_up_turn() -> None:
             nonlocal slow
             slow, self._slow_reads = True, self._slow_reads + 1
             self._free.release()
-            if limit and self._slow_reads > MOST_SLOW_READS:
-                limit.reschedule(0)
+            if_slow()
 
         timer = asyncio.get_running_loop().call_later(SLOW_READ_SECONDS, give_up_turn)
         try:
