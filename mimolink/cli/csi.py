@@ -205,14 +205,16 @@ def _note(coding: "Coding", outcome: "Outcome", against_input: bool = True) -> s
         return "almost nothing came back: check --axes, --domain, --codec and --bits"
     if against_input and target is not None and nmse_db is not None and nmse_db > target:
         return "the target was not reached within the budget"
+    unspent = coding.bits and outcome.bits_per_sample < UNSPENT * coding.bits
     if outcome.fallback_samples > NOTABLE_FALLBACK * outcome.samples:
-        return "the default model does badly on many of these channels, so paths sent those"
+        note = "the default model does badly on many of these channels, so paths sent those"
+        return f"{note}. With --codec paths, it would spend all of --bits" if unspent else note
     if coding.codec or coding.precoders or coding.track or target is not None:
         return None
     if outcome.codec == "paths":
         return "no trained model at both ends fits this shape and budget, so paths was used"
-    if coding.bits and outcome.bits_per_sample < UNSPENT * coding.bits:
-        return "the default model takes no more bits: name a larger one, or --codec paths"
+    if unspent:
+        return "the default takes no more bits: name a larger model, or --codec paths"
     if not against_input or coding.snr_db not in (None, math.inf):
         return "--codec paths removes more of an estimate's noise than a model, but is slower"
     return None

@@ -57,7 +57,7 @@ def compiled(function: Function, **options: bool) -> Function:
 
 
 def compiled_in_place(function: Function, **options: bool) -> Function:
-    """For one that neither makes nor returns an array, and so need keep no reference counts."""
+    """With no reference counts: it makes no array, and returns one only to others of its kind."""
     return compiled(function, _nrt=False, **options)
 
 

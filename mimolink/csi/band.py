@@ -132,7 +132,7 @@ def _power_terms(columns: Csi | Complexes) -> Complexes:
 
 
 def _window_terms(columns: Csi | Complexes, taps: int) -> Complexes:
-    """The Fourier series of a window's energy against its offset."""
+    """The Fourier series of a window's energy by offset, which `best_offsets` maximises."""
     return _power_terms(columns) * np.fft.fft(np.ones(taps), columns.shape[2]).conj()
 
 

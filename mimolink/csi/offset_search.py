@@ -19,6 +19,7 @@ from mimolink.csi.teams import (
     lanes,
     own_samples,
     own_scratch,
+    parts_of,
     room_for,
     turned,
 )
@@ -80,10 +81,9 @@ def _search(
         for ue in range(ue_antennas):
             for row in range(subcarriers):
                 for antenna in lanes(antennas):
-                    profiles[2 * row, antenna] = band[sample, ue, row, np.uint64(2 * antenna)]
-                    profiles[2 * row + 1, antenna] = band[
-                        sample, ue, row, np.uint64(2 * antenna + 1)
-                    ]
+                    re, im = parts_of(antenna)
+                    profiles[2 * row, antenna] = band[sample, ue, row, re]
+                    profiles[2 * row + 1, antenna] = band[sample, ue, row, im]
             _clear(profiles, 2 * subcarriers)
             _fft(profiles, twiddles)
             for delay in lanes(size):

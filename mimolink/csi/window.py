@@ -31,7 +31,15 @@ from mimolink.csi.teams import (
     room_for,
     turned,
 )
-from mimolink.csi.transforms import angle_matrix, norms, scaled, to_angles, unit_norm
+from mimolink.csi.transforms import (
+    angle_matrix,
+    norms,
+    scaled,
+    to_angle_delay,
+    to_angles,
+    to_frequency,
+    unit_norm,
+)
 
 CACHED = 8
 
@@ -52,13 +60,23 @@ def cut_windows(csi: Csi, layout: Layout, taps: int, movable: bool = True) -> tu
     if not layout.in_frequency:
         return np.zeros(len(csi), np.int64), csi
     with CPU.stream() as stream:
-        offsets, windows = window_of(layout, taps, CPU).cut_on(stream, csi, movable)
-    return offsets, windows.view(np.complex64).reshape(*csi.shape[:-2], -1, taps)
+        offsets, windows = window_of(layout, taps, CPU, None).cut_on(stream, csi, movable)
+    channels = np.require(windows, requirements="W").view(np.complex64)
+    return offsets, channels.reshape(*csi.shape[:-2], -1, taps)
 
 
 def first_taps(csi: Csi, layout: Layout, taps: int) -> Csi:
-    """A frequency response's window at a timing offset of zero."""
-    return cut_windows(csi, layout, taps, movable=False)[1]
+    """The window at a timing offset of zero. It may be long, so a plain grid takes an FFT."""
+    if layout.grid:
+        return cut_windows(csi, layout, taps, movable=False)[1]
+    return scaled(to_angle_delay(unit_norm(csi), taps), norms(csi))
+
+
+def spread_first_taps(windows: Csi, layout: Layout) -> Csi:
+    """Undo `first_taps`."""
+    if layout.grid:
+        return spread_windows(np.zeros(len(windows), np.int64), windows, layout)
+    return scaled(to_frequency(unit_norm(windows), layout.length), norms(windows))
 
 
 def spread_windows(offsets: Integers, windows: Csi, layout: Layout) -> Csi:
@@ -67,7 +85,7 @@ def spread_windows(offsets: Integers, windows: Csi, layout: Layout) -> Csi:
         return windows
     channels = np.array(windows, np.complex64, order="C").reshape(-1, *windows.shape[-2:])
     with CPU.stream() as stream:
-        window = window_of(layout, windows.shape[-1], CPU)
+        window = window_of(layout, windows.shape[-1], CPU, None)
         return window.spread_on(stream, offsets, channels.view(np.float32))
 
 
@@ -75,7 +93,7 @@ class Window:
     """For responses of one layout. On a stream, windows are (channels, angles, 2 * taps)."""
 
     def __init__(
-        self, layout: Layout, taps: int, device: Device, correction: Correction | None = None
+        self, layout: Layout, taps: int, device: Device, correction: Correction | None
     ) -> None:
         """correction: of a radio's reports, which have this layout once they are corrected."""
         self._layout, self._taps, self._device, self._correction = layout, taps, device, correction
@@ -86,10 +104,7 @@ class Window:
         to_beams = angle_matrix(antennas)
         if correction and correction.mixing is not None:
             to_beams = to_beams @ correction.mixing.T
-        inverse_dft = np.fft.ifft(np.eye(taps), length, axis=0, norm="ortho")
-        by_part = np.stack([inverse_dft, 1j * inverse_dft], 1).reshape(2 * length, taps)
-
-        self._places, self._dft = map(device.constant, (band_places(grid), by_part.view(float)))
+        self._places, self._dft = device.constant(band_places(grid)), _dft(length, taps, device)
         self._gains, self._inverses = (
             device.constant(np.array(each, np.complex64, order="C").view(np.float32))
             for each in (gains, inverses)
@@ -145,6 +160,14 @@ class Window:
 
 
 window_of = lru_cache(CACHED)(Window)
+
+
+@lru_cache(CACHED)
+def _dft(length: int, taps: int, device: Device) -> Reals:
+    """From a response's interleaved parts to those of its first taps. Its transpose goes back."""
+    inverse = np.fft.ifft(np.eye(taps), length, axis=0, norm="ortho")
+    by_part = np.stack([inverse, 1j * inverse], 1).reshape(2 * length, taps)
+    return device.constant(by_part.view(float))
 
 
 @compiled_kernel

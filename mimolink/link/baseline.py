@@ -58,8 +58,8 @@ class Comparison:
 
     def __str__(self) -> str:
         text = (
-            f"On held-out samples at {self.bits} bits, this model gives {self.own_db:.1f} dB, "
-            f"and the default without it {self.baseline_db:.1f} dB."
+            f"On held-out samples in up to {self.bits} bits, this model gives "
+            f"{self.own_db:.1f} dB, and the default without it {self.baseline_db:.1f} dB."
         )
         if self.lag_db > CLEARLY_BETTER_DB:
             text += " Most unnamed samples will pass it by: name it, or give the UE --max-nmse-db."

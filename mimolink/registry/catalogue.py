@@ -24,7 +24,7 @@ from mimolink.runtime.manifests.base import ENCODER, natural_order
 from mimolink.runtime.sessions import Runtime
 
 DEFAULT_CODEC = "transnet-indoor-16"
-QUICK_CODEC = "transnet-indoor-linear"  # as accurate in the default's full budget, but not in less
+LINEAR_CODEC = "transnet-indoor-linear"  # stands in for it at its full budget, where it is as good
 CACHED = 256
 
 Ids = frozenset[str]
@@ -69,10 +69,17 @@ class Catalogue:
             "For your own, give its folder as --models, to the services if you started them."
         )
 
-    def _plan(self, layout: Layout, coding: Coding, decodable: Ids | None = None) -> Plan:
-        """How to encode. decodable: the trained models that the BS has, if that is known."""
+    def _plan(
+        self, layout: Layout, coding: Coding, decodable: Ids | None = None, tracked: bool = False
+    ) -> Plan:
+        """How to encode. decodable: the trained models that the BS has, if that is known.
+
+        tracked: for a tracker's fresh reports, which are too few for their speed to matter.
+        """
         if coding.track:
-            return TrackingCodec.planned(lambda own: self._plan(layout, own, decodable), coding)
+            return TrackingCodec.planned(
+                lambda own: self._plan(layout, own, decodable, tracked=True), coding
+            )
         if coding.codec:
             versions = self.codecs_named(coding.codec)
             return (_among(versions, decodable) or versions[0]).plan(layout, coding)
@@ -88,18 +95,19 @@ class Catalogue:
         budgets = [model.header.bits for model in models]
         if all(model.codec.name != DEFAULT_CODEC for model in models):  # paths served this before
             budgets.append(self.fallback.plan(layout, coding).header.bits)
-        models = [self._quickest(model, coding, decodable) for model in models]
+        if not tracked:
+            models = [self._stand_in(model, coding, decodable) for model in models]
         return plan_fallback(models, self.fallback, coding, max(budgets), self._max_nmse_db)
 
-    def _quickest(self, model: Plan, coding: Coding, decodable: Ids | None) -> Plan:
-        """The linear model in place of the shipped default at its full budget, or else `model`."""
+    def _stand_in(self, model: Plan, coding: Coding, decodable: Ids | None) -> Plan:
+        """Our linear model for our default at its full budget. Users' namesakes take no part."""
         codec, header = model
-        quick = _among(self.codecs_named(QUICK_CODEC), decodable)
         is_ours = codec.name == DEFAULT_CODEC and codec.id not in self.store.own_ids
-        is_full = header.bits == codec.budget(header.layout, None)
-        if is_ours and is_full and quick and quick.fits(header.layout):
-            return quick.plan(header.layout, replace(coding, bits=header.bits))
-        return model
+        if not is_ours or header.bits < codec.budget(header.layout, None):
+            return model
+        versions = self.store.versions(LINEAR_CODEC, "csi")
+        linear = _among([cast(Codec, each.loaded) for each in versions if each.shipped], decodable)
+        return linear.plan(header.layout, replace(coding, bits=header.bits)) if linear else model
 
     def _default_names(self, layout: Layout) -> list[str]:
         """The user's defaults, and then ours. Where ours does not fit, any of the user's."""

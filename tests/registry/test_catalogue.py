@@ -48,10 +48,23 @@ def test_the_default_keeps_to_1024_bits_and_to_a_model_that_the_bs_has(catalogue
     assert catalogue.plan(layout, Coding(), older).header.codec == "transnet-indoor-16+paths"
 
 
+def test_a_tracker_keeps_the_model_with_attention(catalogue):
+    header = catalogue.plan(Layout((32, 32)), Coding(track=True)).header
+    assert "transnet-indoor-16" in header.codec and "linear" not in header.codec
+
+
 def test_a_users_own_version_of_the_default_is_not_stood_in_for(tmp_path):
     copy_model("transnet-indoor-16", tmp_path / "mine", tweak=1)
     header = Catalogue(tmp_path).plan(Layout((32, 32)), Coding()).header
     assert header.modes[0].model_id == ModelFolder.open(tmp_path / "mine").manifest.id
+
+
+def test_nor_does_a_users_namesake_of_the_linear_model_stand_in(tmp_path, catalogue):
+    copy_model("transnet-outdoor-64", tmp_path / "mine", name="transnet-indoor-linear")
+    ours, theirs = (
+        each.plan(Layout((32, 32)), Coding()) for each in (catalogue, Catalogue(tmp_path))
+    )
+    assert theirs.header == ours.header
 
 
 def test_a_users_model_is_the_default_only_if_it_says_so(tmp_path):

@@ -1,6 +1,7 @@
 """Loads several times what the services can take. Each is on loopback, and ends by itself."""
 
 import asyncio
+import ctypes
 import gc
 import queue
 import resource
@@ -35,6 +36,15 @@ pytestmark = [pytest.mark.load, pytest.mark.usefixtures("catalogue")]
 def services():
     with serve_pair() as services:
         yield services
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _grown_heap():
+    """gRPC copies each request, and our page faults for those would count against the service."""
+    trim_threshold, mmap_threshold = -1, -3  # see mallopt(3)
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+    assert [b"1" * 2**22 for _ in range(100)]
 
 
 def offer(address, method, request, times_capacity, seconds=3, most=10_000):
@@ -114,8 +124,7 @@ def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(in
         calls = offer(ue.address, "FeedbackCsi", request, 5)
         assert peak_mb(ue.process) < 700
     assert {code for code, _ in calls} == {Status.OK, Status.RESOURCE_EXHAUSTED}
-    settled = calls[len(calls) // 3 :]  # until then, this process stalls as its own heap grows
-    assert np.quantile(latencies(settled, Status.RESOURCE_EXHAUSTED), 0.99) < 0.2
+    assert np.quantile(latencies(calls, Status.RESOURCE_EXHAUSTED), 0.99) < 0.2
     assert np.quantile([seconds for _, seconds in singles], 0.99) < 0.25
 
 
@@ -240,18 +249,30 @@ def test_stalled_senders_hold_up_no_one_and_are_refused_past_a_limit(services, i
             silence.put(None)
 
 
-def test_a_stalled_sender_of_large_requests_keeps_no_room_from_others(services, indoor):
+def test_stalled_calls_behind_large_ones_keep_no_room(services, indoor):
     ue, silence = services[0], queue.Queue()
-    with connect(ue.address) as channel, mimolink.Link(ue.address, timeout=10) as link:
-        method = channel.stream_unary("/mimolink.v1.UeService/EncodeCsi")
-        assert method.future(iter([bytes(2**25)])).code() == Status.INVALID_ARGUMENT
-        calls = [method.future(iter(silence.get, None)) for _ in range(2)]  # 64 MiB, as expected
-        time.sleep(1)
-        assert len(link.encode(indoor[:256])) == 256
-        assert not any(call.done() for call in calls)
+    with connect(ue.address) as channel:
+        method, calls = channel.stream_unary("/mimolink.v1.UeService/EncodeCsi"), []
+        for _ in range(20):  # each stalled one arrives among others of 8 MiB
+            large = [method.future(iter([bytes(2**23)])) for _ in range(6)]
+            large[1].exception()
+            calls.append(method.future(iter(silence.get, None)))
+            assert all(call.exception() for call in large)
+        time.sleep(0.5)
+        full = ue_pb2.EncodeCsiRequest(report=report(np.tile(indoor, (8, 1, 1))))
+        assert ue_pb2_grpc.UeServiceStub(channel).EncodeCsi(full).codewords.samples == 4096
         for call in calls:
             call.cancel()
             silence.put(None)
+
+
+def test_small_requests_are_not_refused_for_the_large_ones_before_them(services, indoor):
+    small, large = (ue_pb2.EncodeCsiRequest(report=report(csi)) for csi in (indoor[:1], indoor))
+    with connect(services[0].address) as channel:
+        method = ue_pb2_grpc.UeServiceStub(channel).EncodeCsi
+        for request, count in ((large, 4), (small, 64)):
+            calls = [method.future(request) for _ in range(count)]
+            assert {call.code() for call in calls} == {Status.OK}
 
 
 def test_calls_avoid_a_frozen_replica(indoor):

@@ -74,8 +74,9 @@ class Methods:
     def _unary(self, method: str, handler: Handler, request_type: Any, response_type: Any) -> Any:
         async def read_and_handle(context: Context, response: Any) -> None:
             _enter(self._calls, MOST_CALLS, "calls")
-            request = _parsed(await self._reader.read(context), request_type)
-            await handler(request, response)
+            with self._reader.sender_of(context) as sender:
+                request = _parsed(await self._reader.read(context, sender), request_type)
+                await handler(request, response)
 
         answer = _observed(method, read_and_handle)
 

@@ -6,8 +6,10 @@ So messages that may be large take turns, and flow control keeps the others at t
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import grpc
@@ -17,11 +19,11 @@ from mimolink.rpc.server.admission import SMALL_BYTES, Queue
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Callback = Callable[[], None]
+Step = Callable[[], Awaitable[None]]
 
 MOST_READS = 4
 SLOW_READ_SECONDS = 0.1  # after which a slow or silent sender holds up no others
 MOST_SLOW_READS = 32  # of single calls
-MOST_SENDERS = 1024  # whose last size is remembered
 LONGEST_COUNT_SECONDS = 0.2  # after which a read starts, though calls are still arriving
 QUIET_TURNS = 10  # of the event loop
 
@@ -36,29 +38,43 @@ async def let_calls_in(arrived: Callable[[], int], wanted: Callable[[], bool]) -
         quiet = quiet + 1 if arrived() == before else 0
 
 
+@dataclass
+class Sender:
+    """A connection, for as long as it has calls in hand."""
+
+    calls: int = 0
+    last_sizes: tuple[int, int] = (0, 0)
+
+
 class CallReader:
     """Reading a large request costs much of what serving it does, so a flood is refused unread.
 
-    A size is unknown until then, so each call is taken to be as large as its connection's last.
+    A size is unknown until then, so it is taken for the smaller of its sender's last two.
     """
 
     def __init__(self, queue: Queue) -> None:
         self._queue, self._usual_turns, self._large_turn = queue, Turns(), Turns(1)
-        self._last_sizes: dict[str, int] = {}  # of the connections whose last was large
+        self._senders: dict[str, Sender] = defaultdict(Sender)
         self._large_calls = 0  # so far
 
-    async def read(self, context: Context) -> Any:
-        peer = context.peer()
-        if expected := self._last_sizes.get(peer):
+    @contextmanager
+    def sender_of(self, context: Context) -> Iterator[Sender]:
+        """For the length of a call."""
+        sender = self._senders[peer := context.peer()]
+        sender.calls += 1
+        try:
+            yield sender
+        finally:
+            sender.calls -= 1
+            if not sender.calls:
+                del self._senders[peer]
+
+    async def read(self, context: Context, sender: Sender) -> Any:
+        if (expected := min(sender.last_sizes)) > SMALL_BYTES:
             data = await self._read_large(context, expected)
         else:
-            await self._usual_turns.take()
             data = await self._usual_turns.read_call(context)
-        self._last_sizes.pop(peer, None)
-        if data is not grpc.aio.EOF and len(data) > SMALL_BYTES:
-            self._last_sizes[peer] = len(data)
-            if len(self._last_sizes) > MOST_SENDERS:
-                del self._last_sizes[next(iter(self._last_sizes))]
+        sender.last_sizes = sender.last_sizes[1], 0 if data is grpc.aio.EOF else len(data)
         return data
 
     async def _read_large(self, context: Context, expected: int) -> Any:
@@ -66,8 +82,7 @@ class CallReader:
         self._large_calls += 1
         with ExitStack() as place:
             place.enter_context(self._queue.place(expected))
-            await self._large_turn.take(first=self._count_the_waiting)
-            return await self._large_turn.read_call(context, if_slow=place.close)
+            return await self._large_turn.read_call(context, self._count_the_waiting, place.close)
 
     async def _count_the_waiting(self) -> None:
         """Or they would pile up within gRPC, where we can neither see nor refuse them."""
@@ -81,18 +96,13 @@ class Turns:
     def __init__(self, reads: int = MOST_READS) -> None:
         self._free, self._slow_reads = asyncio.Semaphore(reads), 0
 
-    async def take(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
-        """Wait for a turn, which the next read gives back. first: what to do at its start."""
-        await self._free.acquire()
-        try:
-            if first:
-                await first()
-        except asyncio.CancelledError:
-            self._free.release()
-            raise
+    async def read_call(
+        self, context: Context, first: Step | None = None, if_slow: Callback = lambda: None
+    ) -> Any:
+        """A call's one message. Refused, if it is slow to arrive and many others are.
 
-    async def read_call(self, context: Context, if_slow: Callback = lambda: None) -> Any:
-        """A call's one message. Refused, if it is slow to arrive and many others are."""
+        first: what to do in its turn, before it is read.
+        """
 
         def went_slow() -> None:
             if_slow()
@@ -101,17 +111,16 @@ class Turns:
 
         try:
             async with asyncio.timeout(None) as limit:
-                return await self._read(context, went_slow)
+                return await self._read(context, first, went_slow)
         except TimeoutError:
             raise OverloadedError("too many requests are arriving. Try again later.") from None
 
     async def read_stream(self, context: Context) -> Any:
-        """A stream's next message, which need not come at all. It takes its own turn."""
-        await self.take()
-        return await self._read(context, lambda: None)
+        """A stream's next message, which need not come at all."""
+        return await self._read(context, None, lambda: None)
 
-    async def _read(self, context: Context, if_slow: Callback) -> Any:
-        slow = False
+    async def _read(self, context: Context, first: Step | None, if_slow: Callback) -> Any:
+        slow, timer = False, None
 
         def give_up_turn() -> None:
             nonlocal slow
@@ -119,11 +128,15 @@ class Turns:
             self._free.release()
             if_slow()
 
-        timer = asyncio.get_running_loop().call_later(SLOW_READ_SECONDS, give_up_turn)
+        await self._free.acquire()
         try:
+            if first:
+                await first()
+            timer = asyncio.get_running_loop().call_later(SLOW_READ_SECONDS, give_up_turn)
             return await context.read()
         finally:
-            timer.cancel()
+            if timer:
+                timer.cancel()
             if slow:
                 self._slow_reads -= 1
             else:

@@ -10,7 +10,7 @@ from mimolink.core.arrays import Floats, Integers
 from mimolink.csi.codecs.scale import code_of, scale_of
 from mimolink.csi.layout import Csi, Layout
 from mimolink.csi.transforms import norms, scaled
-from mimolink.csi.window import first_taps, spread_windows
+from mimolink.csi.window import first_taps, spread_first_taps
 from mimolink.runtime.manifests.imported import USUAL_AXES, Convention
 
 
@@ -36,7 +36,7 @@ def from_channels(channels: Csi, layout: Layout, convention: Convention) -> Csi:
     """Undo `to_channels`, with zeros at the grid's nulls."""
     csi = channels.reshape(-1, *layout.shape[:-2], *channels.shape[-2:])
     if _needs_cutting(convention, layout):
-        return spread_windows(np.zeros(len(csi), np.int64), csi, layout)
+        return spread_first_taps(csi, layout)
     return csi * layout.grid.live(layout.antennas) if layout.grid else csi
 
 

@@ -31,10 +31,8 @@ from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSp
 from mimolink.runtime.sessions import Runtime, agree
 
 QUICK_VALUES = 2**15
-LINEAR_QUICK_VALUES, LINEAR_CHUNK_VALUES = (
-    2**16,
-    2**18,
-)  # with no attention, a sample takes far less
+LINEAR_QUICK_VALUES = 2**16  # with no attention, a sample takes far less time
+LINEAR_CHUNK_VALUES = 2**18
 CUDA_BATCHES = (1, 16, 256, 1024)  # that the networks are captured at
 CUDA_CHUNK_VALUES = 2**20  # the largest of those, of 32 by 32
 CACHED = 16
