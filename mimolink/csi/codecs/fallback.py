@@ -130,7 +130,10 @@ class FallbackCodec(Codec):
         noise = noise_in_errors(
             csi, lambda mask: codec.unpack(packed[mask], header), errors, header, least
         )
-        return self._with_mode(mode, packed), errors, errors - noise
+        # A model passes on a share of the noise, which leaves the rest less than white.
+        passed = noise * (codec.values_sent(header.layout) or 0) / (2 * header.layout.size)
+        excess = errors - noise
+        return self._with_mode(mode, packed), errors, np.where(excess < passed, 0, excess)
 
     def _with_mode(self, mode: int, packed: Packed) -> Packed:
         prefix = self._prefixes[mode : mode + 1].repeat(len(packed), 0)

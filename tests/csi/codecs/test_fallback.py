@@ -48,18 +48,30 @@ def test_noise_is_not_taken_for_drift(catalogue, indoor, snr_db, stated):
     assert codewords.fallback_samples <= send(catalogue, clean)[0].fallback_samples
 
 
-def test_nor_in_a_frequency_response(catalogue, indoor):
+@pytest.mark.parametrize("snr_db", [0, 5])
+def test_strong_noise_costs_no_more_tries_of_paths_than_clean_channels(catalogue, indoor, snr_db):
+    plan = catalogue.plan(Layout(indoor.shape[1:]), Coding())
+    clean, noisy = (ue.first_pass(plan, csi).poor for csi in (indoor, with_noise(indoor, snr_db)))
+    assert noisy.sum() <= clean.sum()
+
+
+def test_noise_is_not_taken_for_drift_in_a_frequency_response(catalogue, indoor):
     noisy = with_noise(to_frequency(indoor[:64], 257), 10)
     assert send(catalogue, noisy, Domain.FREQUENCY)[0].fallback_samples <= 2
 
 
-@pytest.mark.parametrize(("snr_db", "least"), [(np.inf, 27), (20, 24), (10, 12)])
-def test_outdoor_channels_fall_back_with_or_without_noise(catalogue, outdoor, snr_db, least):
+@pytest.mark.parametrize(
+    ("snr_db", "least", "gain_db"), [(np.inf, 27, 2), (20, 24, 2), (10, 12, 2), (5, 5, 0.7)]
+)
+def test_outdoor_channels_fall_back_with_or_without_noise(
+    catalogue, outdoor, snr_db, least, gain_db
+):
     clean = outdoor[:32]
     noisy = with_noise(clean, snr_db)
     codewords, recovered = send(catalogue, noisy)
     assert codewords.fallback_samples >= least
-    assert nmse_db(clean, recovered) < nmse_db(clean, send(catalogue, noisy, codec=MODEL)[1]) - 2
+    alone = send(catalogue, noisy, codec=MODEL)[1]
+    assert nmse_db(clean, recovered) < nmse_db(clean, alone) - gain_db
 
 
 def test_a_white_channel_is_not_excused_as_noise(catalogue):
