@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ import uvloop
 
 import mimolink
 from benchmarks import contenders
-from benchmarks.load import Way, measure
+from benchmarks.load import Run, Way, measure
 from benchmarks.timing import ROUNDS, Row, Table, median_seconds, ratio
 from mimolink.core.parallel import cut
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
@@ -37,6 +38,14 @@ WHOLE_CODEC = {"mlserver": {"whole": "transnet-indoor-16"}}  # PyTriton's NumPy 
 MOST_TRITON_STREAMS = 8  # with 64, its server crashes
 
 
+class Entry(NamedTuple):
+    """One way's results in a race, round by round."""
+
+    way: Way
+    runs: Sequence[Run]
+    scores: Sequence[float]
+
+
 def paper_encoder() -> Encoder:
     """At η = 1/16. Its weights are random, which takes the same time."""
     settings = CsiRecipe(out=Path("paper"), preset="paper").part(TransNetSettings)
@@ -45,7 +54,7 @@ def paper_encoder() -> Encoder:
 
 
 def best_ways(ways: list[Way], clients: int, rate: float | None = None) -> list[Way]:
-    """Each server at the best of its ways for this load. Ours comes first."""
+    """Each server's best calls and best streams for this load. Ours come first."""
 
     def cost(way: Way) -> float:
         run = uvloop.run(measure(way, clients, TRIAL_SECONDS * (2 if rate else 1), rate))
@@ -55,8 +64,8 @@ def best_ways(ways: list[Way], clients: int, rate: float | None = None) -> list[
         ways = [way for way in ways if not (way.server == "pytriton" and way.streaming)]
     trials = [(cost(way), way) for way in ways * TRIALS]  # one slow moment must not decide it
     ranked = [way for _, way in sorted(trials, key=lambda trial: trial[0])]
-    servers = dict.fromkeys(way.server for way in ways)
-    return [next(way for way in ranked if way.server == server) for server in servers]
+    kinds = dict.fromkeys((way.server, way.streaming) for way in ways)
+    return [next(way for way in ranked if (way.server, way.streaming) == kind) for kind in kinds]
 
 
 def with_our_policy(way: Way) -> Way:
@@ -65,18 +74,24 @@ def with_our_policy(way: Way) -> Way:
 
 
 def race(load: str, ways: list[Way], clients: int, rate: float | None = None) -> list[Row]:
-    """In turns. The ratio is of samples a second or, at a fixed rate, of p99."""
+    """In turns, and each server at its best. The ratio is of samples a second or else of p99."""
     rounds = [
         [uvloop.run(measure(way, clients, SECONDS * (2 if rate else 1), rate)) for way in ways]
         for _ in range(ROUNDS)
     ]
     runs = list(zip(*rounds, strict=True))
     scores = [[run.p99_ms if rate else run.samples_per_s for run in each] for each in runs]
+    entries = defaultdict(list)
+    for way, each, score in zip(ways, runs, scores, strict=True):
+        entries[way.server, way.policy].append(Entry(way, each, score))
+    best = min if rate else max
+    winners = [best(own, key=lambda entry: median(entry.scores)) for own in entries.values()]
+    ours = winners[0]
     return [
         {"load": load, "server": way.server, "settings": way.settings}
         | {field: median(vars(run)[field] for run in each) for field in vars(each[0])}
-        | {"ours_over_this": None if way is ways[0] else ratio(scores[0], score)}
-        for way, each, score in zip(ways, runs, scores, strict=True)
+        | {"ours_over_this": None if way is ours.way else ratio(ours.scores, score)}
+        for way, each, score in winners
     ]
 
 
@@ -124,9 +139,9 @@ def against_peers(device: str) -> Iterator[Table]:
         )
         singles, rows = ways(1, "shipped"), []
         for n in (1, 8, 64):
-            ours, *theirs = best_ways(singles, n)
-            others = [way for each in (*theirs, bare) for way in (each, with_our_policy(each))]
-            rows += race(f"{n} clients", [ours, *others], n)
+            plain = [*best_ways(singles, n), bare]
+            helped = [with_our_policy(way) for way in plain if way.server != plain[0].server]
+            rows += race(f"{n} clients", plain + helped, n)
         yield "Single samples, the same ONNX file", rows
 
         packed = codec.encode(csi[:1]).packed.astype(np.float32)
