@@ -123,9 +123,9 @@ class CudaStream(Stream):
         memory = self._memory.array(0, (teams, size), dtype)
         _kernel(kernel)[teams, LANES, self._stream](memory, batch, *rest)
 
-    def through(self, network: Any, inputs: Array) -> Array:
+    def through(self, network: Any, *inputs: Array) -> Array:
         """network: a BoundNetwork, which runs on a stream of its own."""
-        outputs = self.empty((len(inputs), *network.output_shape), np.float32)
+        outputs = self.empty((len(inputs[0]), *network.output_shape), np.float32)
         self._stream.synchronize()
         network.run_on_gpu(inputs, outputs)
         return outputs
@@ -144,7 +144,7 @@ class Gpu(Device):
 
     def constant(self, array: Array) -> Array:
         ignore_captures()
-        return cuda.to_device(array)
+        return cuda.to_device(np.ascontiguousarray(array))
 
     @contextmanager
     def stream(self) -> Iterator[Stream]:

@@ -39,8 +39,8 @@ class Stream:
         """kernel(scratch memory, batch, *rest), where `batch` has a row for each sample."""
         kernel(np.empty((1, scratch[0]), scratch[1]), batch, *rest)
 
-    def through(self, network: Callable[[Array], Array], inputs: Array) -> Array:
-        return self.upload(network(self.download(inputs)))
+    def through(self, network: Callable[..., Array], *inputs: Array) -> Array:
+        return self.upload(network(*map(self.download, inputs)))
 
 
 class Device:

@@ -70,6 +70,15 @@ def dot(first: Array, second: Array) -> float:
 
 
 @compiled_step
+def inner(first: Array, second: Array) -> complex:
+    """As `dot`, with the conjugate of `second`."""
+    total = 0j
+    for index in range(len(first)):
+        total += first[index] * second[index].conjugate()
+    return total
+
+
+@compiled_step
 def dot_rows(out: Array, a: Array, b: Array) -> None:
     """out = a @ b.T."""
     for group in lanes((len(b) + 3) // 4):

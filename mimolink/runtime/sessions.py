@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,6 +56,18 @@ def ignore_captures() -> None:
 @cache
 def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+class Span(NamedTuple):
+    """Bytes in the GPU's memory."""
+
+    address: int
+    size: int
+
+    @classmethod
+    def of(cls, array: Any, start: int, rows: int) -> Self:
+        row_bytes = array.nbytes // len(array)
+        return cls(array.device_ctypes_pointer.value + start * row_bytes, rows * row_bytes)
 
 
 def _copy_on_gpu(target: int, source: int, size: int) -> None:
@@ -127,12 +139,12 @@ class _Bucket:
         self._session.run_with_iobinding(self._binding)
         return np.array(self._output.numpy()[: len(inputs[0])])
 
-    def run_on_gpu(self, source: int, source_bytes: int, target: int, target_bytes: int) -> None:
+    def run_on_gpu(self, sources: Sequence[Span], target: Span) -> None:
         """The rows past those given keep what they held, and their results are not read."""
-        (own,) = self._inputs.values()
-        _copy_on_gpu(own.data_ptr(), source, source_bytes)
+        for value, source in zip(self._inputs.values(), sources, strict=True):
+            _copy_on_gpu(value.data_ptr(), source.address, source.size)
         self._session.run_with_iobinding(self._binding)
-        _copy_on_gpu(target, self._output.data_ptr(), target_bytes)
+        _copy_on_gpu(target.address, self._output.data_ptr(), target.size)
 
 
 def _repeated(rows: Floats, count: int) -> Floats:
@@ -172,15 +184,13 @@ class BoundNetwork:
         ]
         return np.concatenate([run.result() for run in runs])
 
-    def run_on_gpu(self, inputs: Any, outputs: Any) -> None:
-        """From one of Numba's device arrays to another, both contiguous and free of other work."""
+    def run_on_gpu(self, inputs: Sequence[Any], output: Any) -> None:
+        """Between Numba's device arrays, all contiguous and free of other work."""
         largest = self._buckets[-1].size
-        for start in range(0, len(inputs), largest):
-            rows, spans = min(len(inputs) - start, largest), []
-            for array in (inputs, outputs):
-                address, row_bytes = array.device_ctypes_pointer.value, array.nbytes // len(array)
-                spans += [address + start * row_bytes, rows * row_bytes]
-            self._thread.submit(self._bucket_for(rows).run_on_gpu, *spans).result()
+        for start in range(0, len(output), largest):
+            rows = min(len(output) - start, largest)
+            *sources, target = (Span.of(array, start, rows) for array in (*inputs, output))
+            self._thread.submit(self._bucket_for(rows).run_on_gpu, sources, target).result()
 
     def _bucket_for(self, rows: int) -> _Bucket:
         return next(bucket for bucket in self._buckets if bucket.size >= rows)

@@ -32,22 +32,21 @@ def test_bound_buckets_agree_with_the_plain_session(device, graph):
         assert nmse_db(plain(*inputs), bound(*inputs)) < -80
 
 
-def test_arrays_on_the_device_are_copied_straight_to_and_from_the_buckets(monkeypatch):
+@pytest.mark.parametrize("graph", ["transnet-outdoor-64/encoder.onnx", "transnet-uma/decoder.onnx"])
+def test_arrays_on_the_device_are_copied_straight_to_and_from_the_buckets(monkeypatch, graph):
     """The host's memory stands in for the GPU's."""
 
     class OnDevice(np.ndarray):
         device_ctypes_pointer = property(lambda self: ctypes.c_void_p(self.ctypes.data))
 
     monkeypatch.setattr(sessions, "_copy_on_gpu", ctypes.memmove)
-    plain, bound = (
-        sessions.CpuNetwork(SMALL_GRAPH),
-        sessions.BoundNetwork(SMALL_GRAPH, "cpu", (1, 8)),
-    )
+    content = (SHIPPED / graph).read_bytes()
+    plain, bound = sessions.CpuNetwork(content), sessions.BoundNetwork(content, "cpu", (1, 8))
     for batch in (1, 3, 17):
-        (rows,) = plain.example(batch)
+        inputs = plain.example(batch)
         results = np.full((batch + 1, *bound.output_shape), np.nan, np.float32)
-        bound.run_on_gpu(rows.view(OnDevice), results[:-1].view(OnDevice))
-        assert nmse_db(plain(rows), results[:-1]) < -80 and np.isnan(results[-1]).all()
+        bound.run_on_gpu([rows.view(OnDevice) for rows in inputs], results[:-1].view(OnDevice))
+        assert nmse_db(plain(*inputs), results[:-1]) < -80 and np.isnan(results[-1]).all()
 
 
 def test_a_network_waits_for_no_other_and_sixteen_rows_are_not_padded(monkeypatch):

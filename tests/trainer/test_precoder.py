@@ -7,7 +7,9 @@ from support import noise
 from torch.utils.flop_counter import FlopCounterMode
 
 import mimolink
+from mimolink.csi.codecs.eigennet.gain_shape import split_gain_on
 from mimolink.csi.codecs.pursuit.priors import KERNELS_FILE
+from mimolink.csi.devices import Stream
 from mimolink.csi.layout import Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
@@ -15,7 +17,7 @@ from trainer.load import load_network
 from trainer.precoder import pursuit_priors as priors
 from trainer.precoder.data import LayerData
 from trainer.precoder.multipath import draw_multipath
-from trainer.precoder.network import sgcs
+from trainer.precoder.network import sgcs, split_gain
 from trainer.precoder.recipe import PrecoderRecipe
 from trainer.precoder.train import train_precoder
 
@@ -72,6 +74,16 @@ def test_the_shipped_network_loads_with_gradients_and_matches_its_codec(catalogu
     served = codec.decode(codec.encode(csi, 128, rank=1, axes=AXES))
     assert 1 - mimolink.sgcs(ideal, served) == pytest.approx(1 - score.item(), rel=0.06)
     assert load_network(SHIPPED / "transnet-indoor-64").spec.values == 32
+
+
+def test_training_splits_off_the_gain_as_the_codec_does():
+    rng = np.random.default_rng(0)
+    values = (
+        rng.standard_cauchy((6, 20)).astype(np.float32) * np.logspace(-3, 2, 6, dtype="f")[:, None]
+    )
+    fidelities = rng.uniform(0.1, 1, (6, 21)).astype(np.float32)
+    trained = split_gain(torch.tensor(values), torch.tensor(fidelities))
+    np.testing.assert_allclose(split_gain_on(Stream(), values, fidelities), trained, rtol=1e-5)
 
 
 def test_each_side_has_under_a_million_weights_and_ten_mflops():

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mimolink.core.parallel import cores, cut
+from mimolink.core.parallel import in_chunks
 from mimolink.csi.codecs.eigennet.alignment import Aligner
 from mimolink.csi.layout import Csi, Panel
 from mimolink.csi.precoders import MOST_RANK
@@ -19,7 +18,6 @@ from mimolink.runtime.manifests.precoder import PrecoderSpec
 LAYER_SHARES = np.array([0.45, 0.3, 0.125, 0.125])  # of the samples, as ranks are used
 LEAST_BITS = 12
 BLOCK = 256
-SAMPLES_FOR_A_PROCESS = 4096
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,7 @@ class LayerData:
     @classmethod
     def of(cls, ideal: Csi, spec: PrecoderSpec) -> "LayerData":
         aligner = Aligner(Panel(*spec.panel), spec.subbands)
-        processes = min(cores(), len(ideal) // SAMPLES_FOR_A_PROCESS + 1)
-        blocks = Parallel(processes, max_nbytes=None)(
-            delayed(aligner.align)(block) for (block,) in cut(BLOCK, ideal)
-        )
-        tokens = np.concatenate([own for own, _ in blocks])
+        tokens = in_chunks("aligning", BLOCK, aligner.align, ideal)
         return cls(spec, torch.tensor(aligner.beams), torch.from_numpy(tokens))
 
     @property

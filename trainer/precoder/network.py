@@ -6,8 +6,7 @@
 import torch
 from torch import Tensor, nn
 
-from mimolink.csi.codecs.eigennet import prior
-from mimolink.csi.codecs.eigennet.gain_shape import join_gain, split_gain
+from mimolink.csi.codecs.eigennet import gain_shape, prior
 from mimolink.csi.codecs.eigennet.trellis import EFFICIENCY, MOST_RATE
 from mimolink.csi.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
@@ -60,7 +59,7 @@ class Prior(nn.Module):
         hidden = self.input(torch.cat([summary, condition], 1)).relu()
         for layer in self.layers:
             hidden = hidden + layer(hidden).relu()
-        means = in_float32(self.fully_connected, join_gain(summary, torch))
+        means = in_float32(self.fully_connected, _join_gain(summary))
         log_variances = _by_layer(condition, self.log_variances)
         log_variances = log_variances + prior.VARIANCE_SCALE * self.variances(hidden)
         means = means + prior.MEAN_SCALE * self.means(hidden)
@@ -119,7 +118,7 @@ class PrecoderNet(nn.Module):
         fidelities, floor = _water_fill(by_part, bits - first_bits)
         deviations, residuals = (by_part[:, 1:] / 2).exp2(), cells - means
         sent = _noisy(residuals / deviations, fidelities, noise[:, values:])
-        cells = means + deviations * join_gain(sent, torch)
+        cells = means + deviations * _join_gain(sent)
 
         floor = floor.detach() / 2
         variances = deviations.square() + floor
@@ -163,8 +162,25 @@ def _water_fill(log_variances: Tensor, bits: Tensor) -> tuple[Tensor, Tensor]:
 
 def _noisy(values: Tensor, fidelities: Tensor, noise: Tensor) -> Tensor:
     """A gain and a shape, as a trellis would restore them."""
-    sent = split_gain(values, fidelities, torch)
+    sent = split_gain(values, fidelities)
     return fidelities * sent + (fidelities * (1 - fidelities) + TINY).sqrt() * noise
+
+
+def split_gain(values: Tensor, fidelities: Tensor) -> Tensor:
+    """eigennet.gain_shape, with gradients."""
+    shares = fidelities[:, 1:] / (fidelities[:, 1:].sum(1, True) + gain_shape.LEAST_FIDELITY)
+
+    def gain_of(rows: Tensor) -> Tensor:
+        return ((shares * rows**2).sum(1, True) + gain_shape.LEAST_POWER).sqrt()
+
+    gain = gain_of(values)
+    shape = gain_shape.PEAK * (values / gain / gain_shape.PEAK).tanh()
+    first = (gain.log() / gain_shape.GAIN_SPREAD).clip(-gain_shape.GAIN_PEAK, gain_shape.GAIN_PEAK)
+    return torch.hstack([first, shape / gain_of(shape)])
+
+
+def _join_gain(sent: Tensor) -> Tensor:
+    return sent[:, 1:] * (gain_shape.GAIN_SPREAD * sent[:, :1]).exp()
 
 
 def sgcs(ideal: Tensor, tokens: Tensor) -> Tensor:

@@ -11,8 +11,8 @@ from support import nmse_db, noise, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.bitstream import BitFields
+from mimolink.csi.codecs.fields import RowFields
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.codecs.transnet.fields import RowFields
 from mimolink.csi.devices import CPU, Stream
 from mimolink.csi.layout import Layout
 from mimolink.runtime.folder import ModelFolder
@@ -54,8 +54,9 @@ def test_kernels_that_fail_on_cuda_stay_on_the_cpu_and_the_networks_on_the_gpu(m
     assert nmse_db(plain.unpack(packed, header), codec.unpack(packed, header)) < -80
 
 
-def test_simulated_cuda_gives_the_cpus_bits():
-    python(Path(__file__).with_name("cuda_checks.py"), "simulate", NUMBA_ENABLE_CUDASIM="1")
+@pytest.mark.parametrize("check", ["simulate_channels", "simulate_precoders"])
+def test_simulated_cuda_gives_the_cpus_bits(check):
+    python(Path(__file__).with_name("cuda_checks.py"), check, NUMBA_ENABLE_CUDASIM="1")
 
 
 @pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs numba-cuda[cu13], but no GPU")
@@ -79,6 +80,18 @@ def test_a_gpu_gives_the_cpus_results(catalogue, indoor):
     recovered = there.decode(codewords := there.encode(response))
     assert nmse_db(here.decode(codewords), recovered) < -80
     assert nmse_db(response, recovered) == pytest.approx(-27.13, abs=0.3)
+
+
+def test_a_gpu_gives_the_cpus_precoders(catalogue):
+    there, here = mimolink.codec("transnet-uma"), catalogue.codecs_named("transnet-uma")[0]
+    if there.device is CPU:
+        pytest.skip("needs a GPU")
+    csi, axes = noise(50, 4, 52, 32), "sample,ue,subcarrier,antenna"
+    for rank in (1, 3):
+        both = [codec.encode(csi, 300, rank=rank, axes=axes) for codec in (there, here)]
+        assert (both[0].packed == both[1].packed).all(1).mean() > 0.8
+        for codewords in both:
+            assert nmse_db(here.decode(codewords), there.decode(codewords)) < -80
 
 
 def test_the_kernels_run_as_plain_python(tmp_path, indoor):

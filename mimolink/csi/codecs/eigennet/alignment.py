@@ -7,10 +7,24 @@ the panel's two-dimensional DFT beams, which both polarisations share.
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Complexes, Floats, Integers, Reals
 from mimolink.csi.codecs.bitstream import width_for
+from mimolink.csi.codecs.eigennet.beams import lag_tables, strongest_beam
+from mimolink.csi.devices import CPU, Device, Stream
 from mimolink.csi.layout import Csi, Panel
-from mimolink.csi.panel import Directions, beam_energies, beam_grid, oversampled, steering
+from mimolink.csi.panel import beam_grid, oversampled, steering
+from mimolink.csi.teams import (
+    barrier,
+    carve,
+    compiled_kernel,
+    compiled_step,
+    inner,
+    lanes,
+    multiply,
+    own_samples,
+    own_scratch,
+    room_for,
+)
 
 # In azimuth and elevation. A later layer's beam is sent as an offset from the first's.
 FIRST_OVERSAMPLING, LATER_OVERSAMPLING = (8, 8), (2, 1)
@@ -19,73 +33,193 @@ SMOOTHING_ROUNDS = (2, 6)  # towards the mean of all subbands, and then of those
 
 
 class Aligner:
-    """Side information is (samples, rank): each layer's beam and stronger polarisation, as one."""
+    """A sample's fields start with each layer's beam and stronger polarisation, as one number."""
 
-    def __init__(self, panel: Panel, subbands: int) -> None:
-        self.panel, shape = panel, (panel.columns, panel.rows)
-        self._grids = [
+    def __init__(self, panel: Panel, subbands: int, device: Device = CPU) -> None:
+        self.panel, self._device, shape = panel, device, (panel.columns, panel.rows)
+        first, later = (
             beam_grid(oversampled(factors, shape))
             for factors in (FIRST_OVERSAMPLING, LATER_OVERSAMPLING)
-        ]
-        # Slanted pairs are taken as their sum and difference, which a channel mixes least.
-        mixing = np.array([[1, 1], [1, -1]])[: panel.polarisations, : panel.polarisations]
-        self._mixing = (mixing / np.sqrt(len(mixing))).astype(np.complex64)
+        )
+        self._counts, directions = (len(first), len(later)), np.concatenate([first, later])
         self.beams = steering(panel, beam_grid(shape)) / np.float32(np.sqrt(np.prod(shape)))
+        polarisations, elements = panel.polarisations, len(self.beams)
+        # Slanted pairs are taken as their sum and difference, which a channel mixes least.
+        mixing = np.array([[1, 1], [1, -1]], complex)[:polarisations, :polarisations]
+        self._mixing = device.constant(np.kron(mixing / np.sqrt(polarisations), np.eye(elements)))
+        from_beams = np.kron(np.eye(polarisations), self.beams)
+        self._from_beams, self._to_beams = map(device.constant, (from_beams, from_beams.conj().T))
+        self._steering = device.constant(steering(panel, directions))
+        partners, lag_phases = lag_tables(panel, directions)
+        self._partners, self._lag_phases = device.constant(partners), device.constant(lag_phases)
         distances = np.subtract.outer(*[np.arange(subbands)] * 2) / SMOOTHING_WIDTH
         nearby = np.exp(-(distances**2) / 2) - np.eye(subbands)
-        self._smoothers = [np.ones_like(nearby, np.complex64), nearby.astype(np.complex64)]
+        smoothers = np.repeat([np.ones_like(nearby), nearby], SMOOTHING_ROUNDS, 0)
+        self._smoothers = device.constant(smoothers)
+        self._shape = subbands, polarisations * elements
+        layers = [subbands * polarisations * elements] * 2
+        search = polarisations * len(partners), polarisations * len(first)
+        self._scratch = room_for(*layers, *search, subbands**2, 2 * subbands), np.complex128
 
     def side_widths(self, rank: int) -> list[int]:
-        return [width_for(len(self._grid(i)) * self.panel.polarisations) for i in range(rank)]
+        return [width_for(self._counts[i > 0] * self.panel.polarisations) for i in range(rank)]
 
-    def align(self, precoders: Csi) -> tuple[Floats, Integers]:
-        """(samples, subbands, ports, rank) to (samples, rank, subbands, 2 * ports), and side."""
-        samples, subbands, _, rank = precoders.shape
-        layers = np.moveaxis(precoders, -1, 1).reshape(samples, rank, subbands, -1, len(self.beams))
-        layers, side = self._mixing @ layers, np.zeros((samples, rank), np.int64)
+    def align(self, precoders: Csi) -> Floats:
+        """(samples, subbands, ports, rank) to (samples, rank, subbands, 2 * ports)."""
+        samples, *_, rank = precoders.shape
+        with self._device.stream() as stream:
+            tokens = self.align_on(stream, precoders, stream.empty((samples, rank), np.int64))
+            return stream.download(tokens).reshape(samples, rank, *tokens.shape[1:])
+
+    def align_on(self, stream: Stream, precoders: Csi, fields: Integers) -> Floats:
+        """Upload, and align: (samples * rank, subbands, 2 * ports)."""
+        samples, subbands, ports, rank = precoders.shape
+        if (subbands, ports) != self._shape:  # the kernel checks no bounds
+            raise ValueError(f"precoders of {self._shape} cannot be {precoders.shape}")
+        tokens = stream.empty((samples * rank, subbands, 2 * ports), np.float32)
+        layers = stream.upload(np.array(np.moveaxis(precoders, -1, 1), np.complex128, order="C"))
+        beams = self._steering, self._counts[0], self._partners, self._lag_phases
+        tables = self._mixing, self._to_beams, self._smoothers
+        stream.run(_align, self._scratch, layers, *beams, *tables, tokens, fields)
+        return tokens
+
+    def restore_on(self, stream: Stream, tokens: Floats, fields: Integers) -> Csi:
+        """Undo `align_on`, on the device."""
+        samples = len(fields)
+        precoders = stream.empty((samples, *self._shape, len(tokens) // samples), np.complex64)
+        tables = self._steering, self._counts[0], self._mixing, self._from_beams
+        stream.run(_restore, self._scratch, precoders, tokens, fields, *tables)
+        return precoders
+
+
+@compiled_kernel
+def _align(
+    scratch: Complexes,
+    layers: Complexes,
+    steerings: Csi,
+    first_beams: int,
+    partners: Integers,
+    lag_phases: Csi,
+    mixing: Complexes,
+    to_beams: Complexes,
+    smoothers: Reals,
+    tokens: Floats,
+    fields: Integers,
+) -> None:
+    samples, rank, subbands, ports = layers.shape
+    polarisations = ports // steerings.shape[1]
+    team, start = own_scratch(scratch)
+    on_ports, memory = carve(scratch[team, start:], subbands, ports)
+    on_beams, memory = carve(memory, subbands, ports)
+    for sample in own_samples(samples):
+        first = 0
         for layer in range(rank):
-            own = layers[:, layer].swapaxes(1, 2)  # (samples, polarisations, subbands, elements)
+            multiply(on_ports, layers[sample, layer], mixing)
             if layer:
-                own = own * self._steering(side[:, :1])[:, :, None].conj()
-            energies = beam_energies(own, steering(self.panel, self._grid(layer)))
-            side[:, layer] = energies.mT.reshape(samples, -1).argmax(1)
-        layers = self._swapped(layers, side) * self._steering(side)[:, :, None, None].conj()
-        rows = (layers.reshape(-1, len(self.beams)) @ self.beams.conj().T).reshape(
-            samples, rank, subbands, -1
-        )
-        return self._smoothed(rows).view(np.float32), side
-
-    def restore(self, tokens: Floats, side: Integers) -> Csi:
-        rows = np.ascontiguousarray(tokens).view(np.complex64).reshape(-1, len(self.beams))
-        layers = (rows @ self.beams).reshape(*tokens.shape[:3], -1, len(self.beams))
-        layers = self._mixing @ self._swapped(layers * self._steering(side)[:, :, None, None], side)
-        return np.moveaxis(layers.reshape(*tokens.shape[:3], -1), 1, -1)
-
-    def _grid(self, layer: int) -> Directions:
-        return self._grids[layer > 0]
-
-    def _steering(self, side: Integers) -> Csi:
-        """(samples, layers, elements). An index past the end of a grid wraps round."""
-        beams = side // self.panel.polarisations
-        turns = self._grid(1).take(beams, 0, mode="wrap")
-        turns[:, 0] = 0
-        return steering(self.panel, turns + self._grid(0).take(beams[:, :1], 0, mode="wrap"))
-
-    def _swapped(self, layers: Csi, side: Integers) -> Csi:
-        swaps = (side % self.panel.polarisations)[..., None, None, None]
-        return np.where(swaps, layers[..., ::-1, :], layers)
-
-    def _smoothed(self, rows: Csi) -> Csi:
-        rows = rows * _undoing(rows[..., :1])
-        for smoother, rounds in zip(self._smoothers, SMOOTHING_ROUNDS, strict=True):
-            overlaps = smoother * (rows @ rows.mT.conj())  # (..., subbands, subbands)
-            turns = np.ones_like(rows[..., :1])
-            for _ in range(rounds):
-                turns = _undoing(overlaps @ turns.conj())
-            rows = rows * turns
-        return rows * _undoing(rows[..., :1].sum(-2, keepdims=True))
+                _steer(on_ports, steerings[first], -1)
+            low, high = (first_beams, len(steerings)) if layer else (0, first_beams)
+            side = strongest_beam(on_ports, partners, lag_phases[low:high], memory)
+            first = first if layer else side // polarisations
+            for _ in lanes(1):
+                fields[sample, layer] = side
+            _steer(on_ports, steerings[low + side // polarisations], -1)
+            if side % polarisations:
+                _swap_polarisations(on_ports)
+            multiply(on_beams, on_ports, to_beams)
+            _smooth(on_beams, smoothers, memory, tokens[sample * rank + layer])
 
 
-def _undoing(values: Csi) -> Csi:
-    """The turn that makes each value real and positive."""
-    return np.exp(-1j * np.angle(values))
+@compiled_kernel
+def _restore(
+    scratch: Complexes,
+    precoders: Csi,
+    tokens: Floats,
+    fields: Integers,
+    steerings: Csi,
+    first_beams: int,
+    mixing: Complexes,
+    from_beams: Complexes,
+) -> None:
+    """An index past the end of a grid wraps round."""
+    samples, subbands, ports, rank = precoders.shape
+    polarisations, later_beams = ports // steerings.shape[1], len(steerings) - first_beams
+    team, start = own_scratch(scratch)
+    values, memory = carve(scratch[team, start:], subbands, ports)
+    on_ports, memory = carve(memory, subbands, ports)
+    for sample in own_samples(samples):
+        for layer in range(rank):
+            own, side = tokens[sample * rank + layer], fields[sample, layer]
+            for subband in range(subbands):
+                for i in lanes(ports):
+                    values[subband, i] = complex(own[subband, 2 * i], own[subband, 2 * i + 1])
+            barrier()
+            multiply(on_ports, values, from_beams)
+            _steer(on_ports, steerings[fields[sample, 0] // polarisations % first_beams], 1)
+            if layer:
+                _steer(on_ports, steerings[first_beams + side // polarisations % later_beams], 1)
+            if side % polarisations:
+                _swap_polarisations(on_ports)
+            multiply(values, on_ports, mixing)
+            for subband in range(subbands):
+                for port in lanes(ports):
+                    precoders[sample, subband, port, layer] = values[subband, port]
+            barrier()
+
+
+@compiled_step
+def _steer(layer: Complexes, phases: Csi, sign: int) -> None:
+    """Each polarisation by these phases or, with a sign of -1, back again."""
+    for port in lanes(layer.shape[1]):
+        phase = phases[port % len(phases)]
+        turn = complex(phase.real, sign * phase.imag)
+        for subband in range(len(layer)):
+            layer[subband, port] *= turn
+    barrier()
+
+
+@compiled_step
+def _swap_polarisations(layer: Complexes) -> None:
+    elements = layer.shape[1] // 2
+    for i in lanes(elements):
+        for subband in range(len(layer)):
+            own = layer[subband]
+            own[i], own[elements + i] = own[elements + i], own[i]
+    barrier()
+
+
+@compiled_step
+def _smooth(layer: Complexes, smoothers: Reals, memory: Complexes, tokens: Floats) -> None:
+    """Turn each subband, round by round, to the phase of the others that a smoother weighs."""
+    subbands, ports = layer.shape
+    overlaps, memory = carve(memory, subbands, subbands)
+    turns = carve(memory, 2, subbands)[0]
+    for subband in lanes(subbands):
+        turns[0, subband] = _undoing(layer[subband, 0])
+        for other in range(subbands):
+            overlaps[subband, other] = inner(layer[subband], layer[other])
+    barrier()
+    for index in range(len(smoothers)):
+        old, new = turns[index % 2], turns[1 - index % 2]
+        for subband in lanes(subbands):
+            total = 0j
+            for other in range(subbands):
+                weight = smoothers[index, subband, other]
+                total += weight * overlaps[subband, other] * old[other].conjugate()
+            new[subband] = _undoing(total)
+        barrier()
+    final, total = turns[len(smoothers) % 2], 0j
+    for subband in range(subbands):
+        total += layer[subband, 0] * final[subband]
+    for subband in range(subbands):
+        turn = final[subband] * _undoing(total)
+        for i in lanes(ports):
+            value = turn * layer[subband, i]
+            tokens[subband, 2 * i], tokens[subband, 2 * i + 1] = value.real, value.imag
+    barrier()
+
+
+@compiled_step
+def _undoing(value: complex) -> complex:
+    """The turn that makes a value real and positive."""
+    size = abs(value)
+    return value.conjugate() * (1 / size) if size else 1 + 0j

@@ -4,21 +4,28 @@ A cell is one tap of one beam and polarisation. The summary is sent first. It gi
 cell's mean and variance, and so its share of the other bits.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Reals
-from mimolink.csi.codecs.bitstream import BitFields, Bits, Packed, pack_bits, unpack_bits
+from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.eigennet.alignment import Aligner
-from mimolink.csi.codecs.eigennet.gain_shape import join_gain, split_gain
-from mimolink.csi.codecs.eigennet.prior import Prior, condition
-from mimolink.csi.codecs.eigennet.trellis import MOST_RATE, Trellis
+from mimolink.csi.codecs.eigennet.gain_shape import split_gain_on
+from mimolink.csi.codecs.eigennet.lowdin import orthonormalise_on
+from mimolink.csi.codecs.eigennet.prior import CellPredictor, Cells, Prior, condition
+from mimolink.csi.codecs.eigennet.residuals import decoder_inputs_on, residuals_on
+from mimolink.csi.codecs.eigennet.trellis import MOST_RATE, Allocation, Trellis
+from mimolink.csi.codecs.fields import RowFields
 from mimolink.csi.codecs.interface import Expected
+from mimolink.csi.codecs.kernel_codec import KernelCodec
 from mimolink.csi.codecs.precoding import DEFAULT_LAYER_BITS, PrecoderCodec
-from mimolink.csi.layout import Csi, Layout, Panel
-from mimolink.csi.transforms import unit_vectors
+from mimolink.csi.devices import Device, Stream
+from mimolink.csi.layout import Csi, Domain, Layout, Panel
+from mimolink.csi.quantity import Precoders
 from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
@@ -27,20 +34,30 @@ from mimolink.runtime.manifests.transnet import QUANTISER
 from mimolink.runtime.sessions import Runtime
 
 LEAST_PAYLOAD = 4  # a layer's bits, past its side information
-SECONDS_PER_LAYER = 7e-4
-LATER_WEIGHT = 0.7  # how far a layer is trusted, beside the one before
+SECONDS_PER_LAYER = 4e-4
+CACHED = 16
 
 
-class _Cells(NamedTuple):
-    """What a summary says of the cells. Each has a real and an imaginary part."""
+@dataclass(frozen=True)
+class _Format:
+    """A codeword's fields, of which all but the side information are single bits."""
 
-    means: Reals
-    log_variances: Reals  # one for both parts
-    deviations: Reals
-    trellis: Trellis
+    fields: RowFields
+    summary: Trellis
+    cells: Trellis
+    conditions: Floats  # with a row for each layer
+    summary_log_variances: Reals
+
+    def begin_on(self, stream: Stream, samples: int) -> tuple[Floats, Allocation]:
+        """The conditions, and the allocation of the summaries' bits, for each layer of a batch."""
+        conditions, log_variances = (
+            stream.upload(np.tile(rows, (samples, 1)))
+            for rows in (self.conditions, self.summary_log_variances)
+        )
+        return conditions, self.summary.allocate_on(stream, log_variances)
 
 
-class EigenNetCodec(PrecoderCodec):
+class EigenNetCodec(PrecoderCodec, KernelCodec):
     """A codeword is every layer's side information, and then each layer's share of the rest."""
 
     def __init__(
@@ -56,10 +73,9 @@ class EigenNetCodec(PrecoderCodec):
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self._validation, self._baseline = validation or {}, baseline or {}
         self.encoder, self.decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
-        self.aligner = Aligner(Panel(*spec.panel), spec.subbands)
         self.prior = Prior.from_bytes(files[QUANTISER])
-        if not self.prior.fits(spec) or spec.layer_bits > MOST_RATE * 2 * spec.cells:
-            raise SetupError(f"the files of {name} do not fit its manifest.")
+        self._check_sizes()
+        self._place_kernels(runtime)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         spec, panel, layers = self.spec, self.aligner.panel, self.quantity.layers(layout)
@@ -84,19 +100,32 @@ class EigenNetCodec(PrecoderCodec):
         return max(min(most_bits or DEFAULT_LAYER_BITS * layers, spec.layer_bits * layers), least)
 
     def pack_precoders(self, ideal: Csi, header: Header) -> Packed:
-        tokens, side = self.aligner.align(ideal)
-        parts = [BitFields(self.aligner.side_widths(ideal.shape[-1])).to_bits(side)]
-        for layer, bits in enumerate(self._layer_bits(header)):
-            parts += self._encode_layer(np.ascontiguousarray(tokens[:, layer]), layer, bits)
-        return pack_bits(np.hstack(parts), header.bits)
+        form = self._format(ideal.shape[-1], header.bits)
+        with self.device.stream() as stream:
+            fields = stream.empty((len(ideal), form.fields.row_fields), np.int64)
+            conditions, first = form.begin_on(stream, len(ideal))
+            tokens = self.aligner.align_on(stream, ideal, fields)
+            encoded = stream.through(self.encoder, tokens, conditions)
+            summaries = split_gain_on(stream, encoded, first.fidelities)
+            form.summary.quantise_on(stream, summaries, first, fields)
+            cells, second = self._cells(stream, form, fields, first, conditions)
+            residuals = residuals_on(stream, encoded, cells)
+            sent = split_gain_on(stream, residuals, second.fidelities)
+            form.cells.quantise_on(stream, sent, second, fields)
+            return form.fields.pack_on(stream, fields)
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
-        budgets, bits = self._layer_bits(header), unpack_bits(packed, header.bits)
-        widths = self.aligner.side_widths(len(budgets))
-        side, *payloads = np.split(bits, np.cumsum([sum(widths), *budgets[:-1]]), axis=1)
-        tokens = [self._decode_layer(payload, layer) for layer, payload in enumerate(payloads)]
-        precoders = self.aligner.restore(np.stack(tokens, 1), BitFields(widths).from_bits(side))
-        return self.quantity.delivered(_nearest_orthonormal(precoders), header.layout)
+        form = self._format(self.quantity.layers(header.layout), header.bits)
+        with self.device.stream() as stream:
+            fields = form.fields.unpack_on(stream, packed)
+            conditions, first = form.begin_on(stream, len(packed))
+            cells, second = self._cells(stream, form, fields, first, conditions)
+            sent = form.cells.restore_on(stream, fields, second)
+            inputs = decoder_inputs_on(stream, sent, second.fidelities, cells)
+            tokens = stream.through(self.decoder, *inputs, conditions)
+            precoders = self.aligner.restore_on(stream, tokens, fields)
+            orthonormalise_on(stream, precoders)
+            return self.quantity.delivered(stream.download(precoders), header.layout)
 
     def expected(self, header: Header) -> Expected:
         rank = self.quantity.layers(header.layout)
@@ -108,51 +137,47 @@ class EigenNetCodec(PrecoderCodec):
             header.layout
         )
 
-    def warm(self) -> None:
-        tokens = np.zeros((1, self.spec.subbands, 2 * self.spec.ports), np.float32)
-        self._decode_layer(np.hstack(self._encode_layer(tokens, 0, LEAST_PAYLOAD)), 0)
+    def _cells(
+        self, stream: Stream, form: _Format, fields: Integers, first: Allocation, conditions: Floats
+    ) -> tuple[Cells, Allocation]:
+        """What the summaries say of the cells, as they were sent, and so the cells' bits."""
+        summaries = form.summary.restore_on(stream, fields, first)
+        cells = self._predictor.predict_on(stream, summaries, conditions)
+        return cells, form.cells.allocate_on(stream, cells.log_variances)
 
-    def _layer_bits(self, header: Header) -> list[int]:
-        layers = self.quantity.layers(header.layout)
-        share, spare = divmod(header.bits - sum(self.aligner.side_widths(layers)), layers)
-        return [share + (layer < spare) for layer in range(layers)]
+    def _run_kernels_on(self, device: Device) -> None:
+        self.device, self._predictor = device, CellPredictor(self.prior, device)
+        self.aligner = Aligner(Panel(*self.spec.panel), self.spec.subbands, device)
+        self._format = lru_cache(CACHED)(self._make_format)
 
-    def _encode_layer(self, tokens: Floats, layer: int, bits: int) -> list[Bits]:
-        conditions = condition(layer, bits, len(tokens))
-        summary, cells = np.split(self.encoder(tokens, conditions), [self.spec.values - 1], 1)
-        trellis = self._summary_trellis(layer, bits, len(tokens))
-        first = trellis.quantise(split_gain(summary, trellis.fidelities))
-        known = self._cells(trellis.restore(first), conditions, bits - first.shape[1])
-        residuals = (cells - known.means) / known.deviations
-        return [first, known.trellis.quantise(split_gain(residuals, known.trellis.fidelities))]
+    def _example_headers(self) -> Iterator[Header]:
+        spec, rank = self.spec, min(max(self._validation, default=1), 2)
+        layout = Layout((rank, spec.subbands, spec.ports), Domain.FREQUENCY, self.aligner.panel)
+        yield self.at(Precoders(rank, spec.subbands)).header(layout)
 
-    def _decode_layer(self, payload: Bits, layer: int) -> Floats:
-        samples, bits = payload.shape
-        conditions = condition(layer, bits, samples)
-        first, rest = np.split(payload, [self.prior.summary_bits(bits)], 1)
-        summary = self._summary_trellis(layer, bits, samples).restore(first)
-        known = self._cells(summary, conditions, rest.shape[1])
-        cells = known.means + known.deviations * join_gain(known.trellis.restore(rest))
-        inputs = cells, known.trellis.fidelities[:, 1::2], known.log_variances
-        return self.decoder(*(np.ascontiguousarray(a, np.float32) for a in inputs), conditions)
+    def _check_sizes(self) -> None:
+        """The kernels check no bounds, so a model's parts must agree before they run."""
+        spec, told = self.spec, condition(0, LEAST_PAYLOAD, 1)
+        tokens = np.zeros((1, spec.subbands, 2 * spec.ports), np.float32)
+        cells = [np.zeros((1, parts * spec.cells), np.float32) for parts in (2, 1, 1)]
+        if not (
+            self.prior.fits(spec)
+            and spec.layer_bits <= MOST_RATE * 2 * spec.cells
+            and self.encoder(tokens, told).shape == (1, spec.values - 1 + 2 * spec.cells)
+            and self.decoder(*cells, told).shape == tokens.shape
+        ):
+            raise SetupError(f"the files of {self.name} do not fit its manifest.")
 
-    def _summary_trellis(self, layer: int, bits: int, samples: int) -> Trellis:
-        prior = self.prior
-        return Trellis(prior.of_summary(layer, samples), prior.summary_bits(bits), prior.levels)
-
-    def _cells(self, summary: Floats, conditions: Floats, bits: int) -> _Cells:
-        means, log_variances = self.prior.of_cells(summary, conditions)
-        by_part = log_variances.repeat(2, 1)[:, 1:]  # the gain has only one
-        return _Cells(
-            means + self.prior.linear_estimate(join_gain(summary)),
-            log_variances[:, 1:],
-            2 ** (by_part[:, 1:] / 2),
-            Trellis(by_part, bits, self.prior.levels),
+    def _make_format(self, layers: int, bits: int) -> _Format:
+        widths, prior, device = self.aligner.side_widths(layers), self.prior, self.device
+        share, spare = divmod(payload := bits - sum(widths), layers)
+        budgets = share + (np.arange(layers) < spare)
+        starts = layers + budgets.cumsum() - budgets
+        first = np.array([prior.summary_bits(budget) for budget in budgets])
+        return _Format(
+            RowFields([*widths, *[1] * payload], 1, 0, bits, device),
+            Trellis(starts, first, prior.levels, device),
+            Trellis(starts + first, budgets - first, prior.levels, device),
+            np.vstack([condition(layer, budget, 1) for layer, budget in enumerate(budgets)]),
+            prior.of_summary(layers),
         )
-
-
-def _nearest_orthonormal(precoders: Csi) -> Csi:
-    """Löwdin's orthogonalisation. True layers are orthogonal, so their overlaps are all error."""
-    weights = LATER_WEIGHT ** np.arange(precoders.shape[-1], dtype=np.float32)
-    left, _, right = np.linalg.svd(unit_vectors(precoders.mT).mT * weights, full_matrices=False)
-    return left @ right

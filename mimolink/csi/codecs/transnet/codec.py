@@ -1,11 +1,8 @@
 """TransNet+ as a codec: CSI to aligned tokens, to latent values, to bits, and back."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import starmap
 
 import numpy as np
 
@@ -13,22 +10,22 @@ from mimolink.core import limits
 from mimolink.core.arrays import Floats, Integers
 from mimolink.csi.codecs.bitstream import BitFields, Packed
 from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.interface import Codec, Expected
+from mimolink.csi.codecs.fields import RowFields
+from mimolink.csi.codecs.interface import Expected
+from mimolink.csi.codecs.kernel_codec import KernelCodec
 from mimolink.csi.codecs.transnet.alignment import Aligned, Aligner
-from mimolink.csi.codecs.transnet.fields import RowFields
 from mimolink.csi.codecs.transnet.quantiser import Compander, Quantiser
 from mimolink.csi.correction import Correction
 from mimolink.csi.devices import CPU, Device, Stream
 from mimolink.csi.grid import Grid, parse_subcarriers
 from mimolink.csi.layout import Csi, Domain, Layout
 from mimolink.csi.metrics import Ratios
-from mimolink.csi.nmse import nmse_ratios
 from mimolink.csi.window import Window, has_nulls, offset_bits, window_of
 from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSpec
-from mimolink.runtime.sessions import Runtime, agree
+from mimolink.runtime.sessions import Runtime
 
 QUICK_VALUES = 2**15
 LINEAR_QUICK_VALUES = 2**16  # with no attention, a sample takes far less time
@@ -36,10 +33,6 @@ LINEAR_CHUNK_VALUES = 2**18
 CUDA_BATCHES = (1, 16, 256, 1024)  # that the networks are captured at
 CUDA_CHUNK_VALUES = 2**20  # the largest of those, of 32 by 32
 CACHED = 16
-CHECKED_SAMPLES = 4
-ERROR_TOLERANCE = 0.05
-
-log = logging.getLogger(__name__)
 
 
 def fits(spec: CsiSpec, layout: Layout) -> bool:
@@ -58,7 +51,7 @@ class _Format:
     compander: Compander
 
 
-class TransNetCodec(Codec):
+class TransNetCodec(KernelCodec):
     def __init__(
         self,
         name: str,
@@ -78,9 +71,7 @@ class TransNetCodec(Codec):
         self.decoder = runtime.load(files[DECODER], CUDA_BATCHES)
         self._on_gpu = runtime.device == "cuda"
         self._check_sizes()
-        self._run_kernels_on(CPU)
-        if runtime.cuda_kernels:
-            runtime.cuda_kernels = self._move_kernels_to_cuda()
+        self._place_kernels(runtime)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         spec = self.spec
@@ -163,10 +154,6 @@ class TransNetCodec(Codec):
     def expected(self, header: Header) -> Expected:
         return self._expected(self.own_bits(header))
 
-    def warm(self) -> None:
-        for csi, header in self._examples():
-            self.unpack(self.pack_scored(csi, header)[0], header)
-
     def _window(self, layout: Layout, correction: Correction | None) -> Window:
         return window_of(layout, self.spec.taps, self.device, correction)
 
@@ -187,44 +174,12 @@ class TransNetCodec(Codec):
         self.device, self.aligner = device, Aligner(self.spec, device)
         self._format = lru_cache(CACHED)(self._make_format)
 
-    def _move_kernels_to_cuda(self) -> bool:
-        """Whether they work there. If not, they stay on the CPU, and the networks on the GPU."""
-        reference = copy(self)
-        reference._run_kernels_on(CPU)
-        try:
-            from mimolink.csi import cuda  # noqa: PLC0415 (it needs the gpu extra)
-
-            self._run_kernels_on(cuda.gpu())
-            if not self._agrees_with(reference):
-                raise SetupError("their results differ from the CPU's")
-        except Exception as error:  # Numba's and the driver's errors share no narrower base
-            log.warning("the kernels fail on CUDA, so alignment and packing use the CPU: %s", error)
-            self._run_kernels_on(CPU)
-        return self.device is not CPU
-
-    def _examples(self) -> Iterator[tuple[Csi, Header]]:
-        """Noise in angles and taps, and in FFT order, which between them reach every kernel."""
+    def _example_headers(self) -> Iterator[Header]:
+        """In angles and taps, and in FFT order."""
         antennas, taps = self.spec.antennas, self.spec.taps
         grid = Grid(parse_subcarriers("fft", taps + 1))
-        response = Layout((taps + 1, antennas), Domain.FREQUENCY, grid=grid)
-        for layout in (Layout((antennas, taps)), response):
-            shape = CHECKED_SAMPLES, *layout.shape, 2
-            parts = np.random.default_rng(0).standard_normal(shape, np.float32)
-            yield parts.view(np.complex64)[..., 0], self.header(layout)
-
-    def _agrees_with(self, other: Codec) -> bool:
-        """Rounding may change a bit, but hardly an error."""
-
-        def agrees_on(csi: Csi, header: Header) -> bool:
-            packed, errors = self.pack_scored(csi, header)
-            recovered = other.unpack(packed, header)
-            return (
-                agree(self.unpack(packed, header), recovered)
-                and agree(errors, nmse_ratios(csi, recovered), ERROR_TOLERANCE)
-                and agree(errors, other.pack_scored(csi, header)[1], ERROR_TOLERANCE)
-            )
-
-        return all(starmap(agrees_on, self._examples()))
+        yield self.header(Layout((antennas, taps)))
+        yield self.header(Layout((taps + 1, antennas), Domain.FREQUENCY, grid=grid))
 
     def _check_sizes(self) -> None:
         """The compiled loops check no bounds, so a model's parts must agree before they run."""

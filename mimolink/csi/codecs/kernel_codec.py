@@ -1,0 +1,80 @@
+"""Codecs whose signal processing is kernels, which move to a GPU if they give the CPU's results."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Iterator
+from copy import copy
+from itertools import starmap
+
+import numpy as np
+
+from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.interface import Codec
+from mimolink.csi.devices import CPU, Device
+from mimolink.csi.layout import Csi
+from mimolink.errors import SetupError
+from mimolink.runtime.sessions import Runtime, agree
+
+CHECKED_SAMPLES = 4
+ERROR_TOLERANCE = 0.05
+
+log = logging.getLogger(__name__)
+
+
+class KernelCodec(Codec):
+    device: Device
+
+    @abstractmethod
+    def _run_kernels_on(self, device: Device) -> None:
+        """Set `device`, and put the kernels' tables there."""
+
+    @abstractmethod
+    def _example_headers(self) -> Iterator[Header]:
+        """Between them, they reach every kernel."""
+
+    def warm(self) -> None:
+        for csi, header in self._examples():
+            codec = self.for_quantity(header.quantity)
+            codec.unpack(codec.pack_scored(csi, header)[0], header)
+
+    def _place_kernels(self, runtime: Runtime) -> None:
+        self._run_kernels_on(CPU)
+        if runtime.cuda_kernels:
+            runtime.cuda_kernels = self._move_kernels_to_cuda()
+
+    def _move_kernels_to_cuda(self) -> bool:
+        """Whether they work there. If not, they stay on the CPU, and the networks on the GPU."""
+        reference = copy(self)
+        reference._run_kernels_on(CPU)
+        try:
+            from mimolink.csi import cuda  # noqa: PLC0415 (it needs the gpu extra)
+
+            self._run_kernels_on(cuda.gpu())
+            if not self._agrees_with(reference):
+                raise SetupError("their results differ from the CPU's")
+        except Exception as error:  # Numba's and the driver's errors share no narrower base
+            log.warning("the kernels fail on CUDA, so alignment and packing use the CPU: %s", error)
+            self._run_kernels_on(CPU)
+        return self.device is not CPU
+
+    def _examples(self) -> Iterator[tuple[Csi, Header]]:
+        for header in self._example_headers():
+            shape = CHECKED_SAMPLES, *header.layout.shape, 2
+            parts = np.random.default_rng(0).standard_normal(shape, np.float32)
+            yield parts.view(np.complex64)[..., 0], header
+
+    def _agrees_with(self, reference: Codec) -> bool:
+        """Rounding may change a bit, but hardly an error."""
+
+        def agrees_on(csi: Csi, header: Header) -> bool:
+            own, other = (codec.for_quantity(header.quantity) for codec in (self, reference))
+            packed, errors = own.pack_scored(csi, header)
+            recovered = other.unpack(packed, header)
+            true_errors = header.quantity.errors(csi, recovered, header.layout)
+            return (
+                agree(own.unpack(packed, header), recovered)
+                and agree(errors, true_errors, ERROR_TOLERANCE)
+                and agree(errors, other.pack_scored(csi, header)[1], ERROR_TOLERANCE)
+            )
+
+        return all(starmap(agrees_on, self._examples()))
