@@ -4,11 +4,12 @@ Precoders are (samples, subbands, ports, rank). A column w is received as H·w, 
 for H of (UE antennas, ports).
 """
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.core.arrays import Complexes
 from mimolink.csi.layout import Csi, Domain, Layout
 from mimolink.csi.transforms import subcarriers_of, unit_response, unit_vectors
 
@@ -58,15 +59,22 @@ def eigenvectors(csi: Csi, layout: Layout, rank: int, subbands: int) -> Csi:
 
     A layer that the channel does not have is zeros.
     """
-    precoders = np.zeros((len(csi), subbands, layout.antennas, rank), np.complex64)
-    for index, band in enumerate(split_subbands(unit_response(csi, layout), subbands)):
-        rows = band.reshape(len(csi), -1, layout.antennas).astype(np.complex128)
-        wide = rows.shape[1] < layout.antennas  # the smaller Gram matrix has the same eigenvalues
-        values, vectors = np.linalg.eigh(rows @ rows.mT.conj() if wide else rows.mT.conj() @ rows)
-        values, vectors = values[:, : -rank - 1 : -1], vectors[..., : -rank - 1 : -1]
-        vectors = unit_vectors((rows.mT.conj() @ vectors if wide else vectors).mT)
-        present = values > LEAST_EIGENVALUE * values[:, :1]
-        precoders[:, index, :, : values.shape[1]] = (vectors * present[..., None]).mT
+    bands = split_subbands(unit_response(csi, layout), subbands)
+    alike = (np.stack([*same], 1, dtype=np.complex128) for _, same in groupby(bands, np.shape))
+    rows = (each.reshape(*each.shape[:2], -1, layout.antennas) for each in alike)
+    return np.concatenate([_strongest_layers(each, rank) for each in rows], 1)
+
+
+def _strongest_layers(rows: Complexes, rank: int) -> Csi:
+    """(..., rows, ports) to (..., ports, rank)."""
+    *batch, count, ports = rows.shape
+    wide = count < ports  # the smaller Gram matrix has the same eigenvalues
+    values, vectors = np.linalg.eigh(rows @ rows.mT.conj() if wide else rows.mT.conj() @ rows)
+    values, vectors = values[..., : -rank - 1 : -1], vectors[..., : -rank - 1 : -1]
+    vectors = unit_vectors((rows.mT.conj() @ vectors if wide else vectors).mT)
+    present = values > LEAST_EIGENVALUE * values[..., :1]
+    precoders = np.zeros((*batch, ports, rank), np.complex64)
+    precoders[..., : values.shape[-1]] = (vectors * present[..., None]).mT
     return precoders
 
 
