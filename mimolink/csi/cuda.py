@@ -160,6 +160,6 @@ class Gpu(Device):
 
 
 @cache
-def gpu() -> Gpu:
-    """The one that all models share."""
+def gpu(kind: str) -> Gpu:
+    """Each kind of codec has streams of its own, so that a slow one holds up no other."""
     return Gpu()

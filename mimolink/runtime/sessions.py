@@ -205,6 +205,7 @@ class Runtime:
             raise SetupError(f"the device must be auto, cpu or cuda, not {wanted!r}.")
         self.device = "cpu"
         self.cuda_kernels = False  # whether codecs may run their own kernels there too
+        self.failed_kernels: set[type] = set()  # the kinds of codec whose kernels then did not work
         # A GPU build lists CUDA only once its libraries have been found.
         listed = CUDA in ort.get_available_providers()
         self.cuda_installed = listed or getattr(ort, "package_name", "") == "onnxruntime-gpu"

@@ -36,12 +36,14 @@ def noise_in_errors(
     errors: Ratios,
     header: Header,
     least_error: float | Ratios,
+    passed: float = 0,
 ) -> Ratios:
     """The part of each error that is the input's own noise, which no codec should send.
 
     It follows from the stated SNR, or else from the spectral flatness of the residual. Errors up
     to `least_error` are not examined, and count as free of noise. `recovered` gives the
-    decoded samples that a mask picks.
+    decoded samples that a mask picks. `passed` is the share of the noise that the model may pass
+    on, which leaves the rest less than white: an error within that share of its noise is all noise.
     """
     noise, layout = np.zeros(len(errors)), header.layout
     examined = errors > least_error
@@ -56,6 +58,7 @@ def noise_in_errors(
             residual = to_angle_delay(live_entries(residual, layout), layout.length)
         white = errors[examined] * _flatness(residual)
         noise[examined] = np.where(white < MOST_NOISE, slack * white, 0)
+        noise = np.where(errors < (1 + passed) * noise, errors, noise)
     return np.fmin(noise, errors)
 
 

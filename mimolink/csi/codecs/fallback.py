@@ -127,13 +127,11 @@ class FallbackCodec(Codec):
         codec, header = self.mode_plans[mode]
         packed, errors = codec.pack_scored(csi, header)
         least = min([self._limits[mode], *self._thresholds[mode + 1 :]])
+        passed = (codec.values_sent(header.layout) or 0) / (2 * header.layout.size)
         noise = noise_in_errors(
-            csi, lambda mask: codec.unpack(packed[mask], header), errors, header, least
+            csi, lambda mask: codec.unpack(packed[mask], header), errors, header, least, passed
         )
-        # A model passes on a share of the noise, which leaves the rest less than white.
-        passed = noise * (codec.values_sent(header.layout) or 0) / (2 * header.layout.size)
-        excess = errors - noise
-        return self._with_mode(mode, packed), errors, np.where(excess < passed, 0, excess)
+        return self._with_mode(mode, packed), errors, errors - noise
 
     def _with_mode(self, mode: int, packed: Packed) -> Packed:
         prefix = self._prefixes[mode : mode + 1].repeat(len(packed), 0)

@@ -4,6 +4,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from itertools import starmap
 
 import numpy as np
@@ -16,7 +17,7 @@ from mimolink.errors import SetupError
 from mimolink.runtime.sessions import Runtime, agree
 
 CHECKED_SAMPLES = 4
-ERROR_TOLERANCE = 0.05
+TOLERANCE = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,9 @@ class KernelCodec(Codec):
 
     def _place_kernels(self, runtime: Runtime) -> None:
         self._run_kernels_on(CPU)
-        if runtime.cuda_kernels:
-            runtime.cuda_kernels = self._move_kernels_to_cuda()
+        worth_trying = runtime.cuda_kernels and type(self) not in runtime.failed_kernels
+        if worth_trying and not self._move_kernels_to_cuda():
+            runtime.failed_kernels.add(type(self))
 
     def _move_kernels_to_cuda(self) -> bool:
         """Whether they work there. If not, they stay on the CPU, and the networks on the GPU."""
@@ -49,11 +51,13 @@ class KernelCodec(Codec):
         try:
             from mimolink.csi import cuda  # noqa: PLC0415 (it needs the gpu extra)
 
-            self._run_kernels_on(cuda.gpu())
+            self._run_kernels_on(cuda.gpu(self.thread_pool))
             if not self._agrees_with(reference):
                 raise SetupError("their results differ from the CPU's")
         except Exception as error:  # Numba's and the driver's errors share no narrower base
-            log.warning("the kernels fail on CUDA, so alignment and packing use the CPU: %s", error)
+            log.warning(
+                "the kernels fail on CUDA for %s, so they use the CPU: %s", self.name, error
+            )
             self._run_kernels_on(CPU)
         return self.device is not CPU
 
@@ -64,17 +68,21 @@ class KernelCodec(Codec):
             yield parts.view(np.complex64)[..., 0], header
 
     def _agrees_with(self, reference: Codec) -> bool:
-        """Rounding may change a bit, but hardly an error."""
+        """In decoding, in scoring, and in what most samples' codewords decode to.
+
+        Rounding may tip a search the other way, so not every codeword need be alike.
+        """
 
         def agrees_on(csi: Csi, header: Header) -> bool:
             own, other = (codec.for_quantity(header.quantity) for codec in (self, reference))
             packed, errors = own.pack_scored(csi, header)
             recovered = other.unpack(packed, header)
-            true_errors = header.quantity.errors(csi, recovered, header.layout)
+            expected = other.unpack(other.pack(csi, header), header)
+            alike = sum(map(partial(agree, tolerance=TOLERANCE), recovered, expected))
             return (
                 agree(own.unpack(packed, header), recovered)
-                and agree(errors, true_errors, ERROR_TOLERANCE)
-                and agree(errors, other.pack_scored(csi, header)[1], ERROR_TOLERANCE)
+                and agree(errors, header.quantity.errors(csi, recovered, header.layout), TOLERANCE)
+                and 2 * alike >= len(csi)
             )
 
         return all(starmap(agrees_on, self._examples()))

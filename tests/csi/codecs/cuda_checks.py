@@ -56,7 +56,7 @@ def load_for_precoders(cuda_kernels):
     }
     prior = Prior(weights, rng.standard_normal(LEVELS)).to_bytes()
     files = {"encoder.onnx": b"e", "decoder.onnx": b"d", "quantiser.npz": prior}
-    runtime = SimpleNamespace(load=networks.get, cuda_kernels=cuda_kernels)
+    runtime = SimpleNamespace(load=networks.get, cuda_kernels=cuda_kernels, failed_kernels=set())
     return EigenNetCodec("tiny", spec, files, runtime).at(Precoders(2, 2))
 
 

@@ -56,6 +56,11 @@ def test_each_row_spends_its_bits_by_reverse_water_filling(bits):
         np.testing.assert_array_equal(own, whole[5:6])
 
 
+def test_a_trellis_refuses_more_bits_than_its_values_can_take():
+    with pytest.raises(ValueError, match="30 values cannot take 151 bits"):
+        through_trellis(np.ones((1, 30), np.float32), np.zeros((1, 30)), 151)
+
+
 def test_the_priors_sums_are_exact_and_so_the_same_on_any_machine(codec):
     """Against whole numbers, in units of 2^-34."""
     weights, unit = codec.prior.weights, 2.0**-34

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from copy import copy
 from importlib.util import find_spec
 from pathlib import Path
 from textwrap import dedent
@@ -47,11 +48,30 @@ def test_kernels_that_fail_on_cuda_stay_on_the_cpu_and_the_networks_on_the_gpu(m
     for _ in range(2):
         codec = TransNetCodec("small", folder.manifest.spec, folder.read(), runtime, {}, {})
     assert caplog.text.count("the kernels fail on CUDA") == 1
+    assert runtime.cuda_kernels and runtime.failed_kernels == {TransNetCodec}
     header, csi = codec.header(Layout((8, 6))), noise(3, 8, 6)
     assert codec.device is CPU and codec.is_small(header, 1) and not codec.is_quick(header, 1)
     plain = mimolink.codec(folder.manifest.name, SMALL, "cpu")
     packed = codec.pack(csi, header)
     assert nmse_db(plain.unpack(packed, header), codec.unpack(packed, header)) < -80
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("transnet-uma", "_lag_phases"),
+        ("transnet-uma", "_smoothers"),
+        ("transnet-indoor-16", "_directions"),
+    ],
+)
+def test_the_check_at_the_start_catches_an_encoder_that_searches_wrongly(catalogue, name, table):
+    sound = catalogue.codecs_named(name)[0]
+    other = copy(sound)
+    other._run_kernels_on(CPU)
+    assert other._agrees_with(sound)
+    tables = getattr(other.aligner, table)
+    (tables[-1] if isinstance(tables, tuple) else tables)[::2] = 0
+    assert not other._agrees_with(sound)
 
 
 @pytest.mark.parametrize("check", ["simulate_channels", "simulate_precoders"])

@@ -37,11 +37,12 @@ class Aligner:
 
     def __init__(self, panel: Panel, subbands: int, device: Device = CPU) -> None:
         self.panel, self._device, shape = panel, device, (panel.columns, panel.rows)
-        first, later = (
+        first_grid, later_grid = (
             beam_grid(oversampled(factors, shape))
             for factors in (FIRST_OVERSAMPLING, LATER_OVERSAMPLING)
         )
-        self._counts, directions = (len(first), len(later)), np.concatenate([first, later])
+        self._counts = len(first_grid), len(later_grid)
+        directions = np.concatenate([first_grid, later_grid])
         self.beams = steering(panel, beam_grid(shape)) / np.float32(np.sqrt(np.prod(shape)))
         polarisations, elements = panel.polarisations, len(self.beams)
         # Slanted pairs are taken as their sum and difference, which a channel mixes least.
@@ -58,7 +59,7 @@ class Aligner:
         self._smoothers = device.constant(smoothers)
         self._shape = subbands, polarisations * elements
         layers = [subbands * polarisations * elements] * 2
-        search = polarisations * len(partners), polarisations * len(first)
+        search = polarisations * len(partners), polarisations * len(first_grid)
         self._scratch = room_for(*layers, *search, subbands**2, 2 * subbands), np.complex128
 
     def side_widths(self, rank: int) -> list[int]:
@@ -112,14 +113,14 @@ def _align(
     on_ports, memory = carve(scratch[team, start:], subbands, ports)
     on_beams, memory = carve(memory, subbands, ports)
     for sample in own_samples(samples):
-        first = 0
+        first_beam = 0
         for layer in range(rank):
             multiply(on_ports, layers[sample, layer], mixing)
             if layer:
-                _steer(on_ports, steerings[first], -1)
+                _steer(on_ports, steerings[first_beam], -1)
             low, high = (first_beams, len(steerings)) if layer else (0, first_beams)
             side = strongest_beam(on_ports, partners, lag_phases[low:high], memory)
-            first = first if layer else side // polarisations
+            first_beam = first_beam if layer else side // polarisations
             for _ in lanes(1):
                 fields[sample, layer] = side
             _steer(on_ports, steerings[low + side // polarisations], -1)

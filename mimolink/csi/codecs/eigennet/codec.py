@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.core.arrays import Floats, Reals
 from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.eigennet.alignment import Aligner
@@ -103,25 +103,27 @@ class EigenNetCodec(PrecoderCodec, KernelCodec):
         form = self._format(ideal.shape[-1], header.bits)
         with self.device.stream() as stream:
             fields = stream.empty((len(ideal), form.fields.row_fields), np.int64)
-            conditions, first = form.begin_on(stream, len(ideal))
+            conditions, summary_allocation = form.begin_on(stream, len(ideal))
             tokens = self.aligner.align_on(stream, ideal, fields)
             encoded = stream.through(self.encoder, tokens, conditions)
-            summaries = split_gain_on(stream, encoded, first.fidelities)
-            form.summary.quantise_on(stream, summaries, first, fields)
-            cells, second = self._cells(stream, form, fields, first, conditions)
+            sent = split_gain_on(stream, encoded, summary_allocation.fidelities)
+            form.summary.quantise_on(stream, sent, summary_allocation, fields)
+            summaries = form.summary.restore_on(stream, fields, summary_allocation)
+            cells, cell_allocation = self._predict_cells(stream, form, summaries, conditions)
             residuals = residuals_on(stream, encoded, cells)
-            sent = split_gain_on(stream, residuals, second.fidelities)
-            form.cells.quantise_on(stream, sent, second, fields)
+            sent = split_gain_on(stream, residuals, cell_allocation.fidelities)
+            form.cells.quantise_on(stream, sent, cell_allocation, fields)
             return form.fields.pack_on(stream, fields)
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
         form = self._format(self.quantity.layers(header.layout), header.bits)
         with self.device.stream() as stream:
             fields = form.fields.unpack_on(stream, packed)
-            conditions, first = form.begin_on(stream, len(packed))
-            cells, second = self._cells(stream, form, fields, first, conditions)
-            sent = form.cells.restore_on(stream, fields, second)
-            inputs = decoder_inputs_on(stream, sent, second.fidelities, cells)
+            conditions, summary_allocation = form.begin_on(stream, len(packed))
+            summaries = form.summary.restore_on(stream, fields, summary_allocation)
+            cells, cell_allocation = self._predict_cells(stream, form, summaries, conditions)
+            sent = form.cells.restore_on(stream, fields, cell_allocation)
+            inputs = decoder_inputs_on(stream, sent, cell_allocation.fidelities, cells)
             tokens = stream.through(self.decoder, *inputs, conditions)
             precoders = self.aligner.restore_on(stream, tokens, fields)
             orthonormalise_on(stream, precoders)
@@ -137,11 +139,10 @@ class EigenNetCodec(PrecoderCodec, KernelCodec):
             header.layout
         )
 
-    def _cells(
-        self, stream: Stream, form: _Format, fields: Integers, first: Allocation, conditions: Floats
+    def _predict_cells(
+        self, stream: Stream, form: _Format, summaries: Floats, conditions: Floats
     ) -> tuple[Cells, Allocation]:
-        """What the summaries say of the cells, as they were sent, and so the cells' bits."""
-        summaries = form.summary.restore_on(stream, fields, first)
+        """What both ends know of the cells and their bits, from the summaries as they were sent."""
         cells = self._predictor.predict_on(stream, summaries, conditions)
         return cells, form.cells.allocate_on(stream, cells.log_variances)
 
@@ -157,14 +158,14 @@ class EigenNetCodec(PrecoderCodec, KernelCodec):
 
     def _check_sizes(self) -> None:
         """The kernels check no bounds, so a model's parts must agree before they run."""
-        spec, told = self.spec, condition(0, LEAST_PAYLOAD, 1)
+        spec, conditions = self.spec, condition(0, LEAST_PAYLOAD, 1)
         tokens = np.zeros((1, spec.subbands, 2 * spec.ports), np.float32)
         cells = [np.zeros((1, parts * spec.cells), np.float32) for parts in (2, 1, 1)]
         if not (
             self.prior.fits(spec)
             and spec.layer_bits <= MOST_RATE * 2 * spec.cells
-            and self.encoder(tokens, told).shape == (1, spec.values - 1 + 2 * spec.cells)
-            and self.decoder(*cells, told).shape == tokens.shape
+            and self.encoder(tokens, conditions).shape == (1, spec.values - 1 + 2 * spec.cells)
+            and self.decoder(*cells, conditions).shape == tokens.shape
         ):
             raise SetupError(f"the files of {self.name} do not fit its manifest.")
 
@@ -173,11 +174,11 @@ class EigenNetCodec(PrecoderCodec, KernelCodec):
         share, spare = divmod(payload := bits - sum(widths), layers)
         budgets = share + (np.arange(layers) < spare)
         starts = layers + budgets.cumsum() - budgets
-        first = np.array([prior.summary_bits(budget) for budget in budgets])
+        summary_bits = np.array([prior.summary_bits(budget) for budget in budgets])
         return _Format(
             RowFields([*widths, *[1] * payload], 1, 0, bits, device),
-            Trellis(starts, first, prior.levels, device),
-            Trellis(starts + first, budgets - first, prior.levels, device),
+            Trellis(starts, summary_bits, prior.levels, device),
+            Trellis(starts + summary_bits, budgets - summary_bits, prior.levels, device),
             np.vstack([condition(layer, budget, 1) for layer, budget in enumerate(budgets)]),
             prior.of_summary(layers),
         )

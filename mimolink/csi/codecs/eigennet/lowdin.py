@@ -27,7 +27,7 @@ ORTHOGONAL = 1e-7  # the cosine below which two vectors count as so
 
 
 def orthonormalise_on(stream: Stream, precoders: Csi) -> None:
-    """(samples, subbands, ports, rank), in place."""
+    """(samples, subbands, ports, rank), in place. The layers must be linearly independent."""
     _, subbands, ports, rank = precoders.shape
     scratch = room_for(subbands * rank * (ports + rank)), np.complex128
     stream.run(_orthonormalise, scratch, precoders)
@@ -79,7 +79,7 @@ def _jacobi(vectors: Complexes, ports: int) -> None:
 
 @compiled_step
 def _rotate(first: Complexes, second: Complexes, ports: int) -> bool:
-    """Whether there was any need."""
+    """One Jacobi rotation. Returns False if the pair is already orthogonal."""
     a, b = first[:ports], second[:ports]
     energy_a, energy_b, overlap = inner(a, a).real, inner(b, b).real, inner(a, b)
     size = abs(overlap)

@@ -109,12 +109,13 @@ class CellPredictor:
     """A prior's perceptron, on a device."""
 
     def __init__(self, prior: Prior, device: Device) -> None:
-        first, linear = prior.with_bias("input"), prior.with_bias("fully_connected")
+        input_layer, linear = prior.with_bias("input"), prior.with_bias("fully_connected")
         hidden = np.stack([prior.with_bias(f"layers.{index}") for index in range(HIDDEN_LAYERS)])
-        last = np.vstack([prior.with_bias("means"), prior.with_bias("variances")])
-        tables = first, hidden, last, linear, prior.weights["log_variances"]
+        output_layer = np.vstack([prior.with_bias("means"), prior.with_bias("variances")])
+        tables = input_layer, hidden, output_layer, linear, prior.weights["log_variances"]
         self._tables, self._parts = tuple(map(device.constant, tables)), len(linear)
-        widths = first.shape[1], *[len(first)] * 2, len(last), len(linear), max(first.shape)
+        width, inputs = input_layer.shape
+        widths = inputs, width, width, len(output_layer), len(linear), max(width, inputs)
         self._scratch = room_for(*(BLOCK * width for width in widths)), np.float64
 
     def predict_on(self, stream: Stream, summaries: Floats, conditions: Floats) -> Cells:
@@ -129,9 +130,9 @@ def _predict(
     scratch: Reals,
     summaries: Floats,
     conditions: Floats,
-    first: Reals,
+    input_layer: Reals,
     hidden_layers: Reals,
-    last: Reals,
+    output_layer: Reals,
     linear: Reals,
     usual_log_variances: Reals,
     means: Reals,
@@ -144,27 +145,27 @@ def _predict(
         offset = BLOCK * block
         rows = min(total - offset, BLOCK)
         inputs, memory = carve(scratch[team, start:], rows, values + CONDITIONS)
-        hidden, memory = carve(memory, rows, len(first))
-        change, memory = carve(memory, rows, len(first))
-        outputs, memory = carve(memory, rows, len(last))
+        hidden, memory = carve(memory, rows, len(input_layer))
+        change, memory = carve(memory, rows, len(input_layer))
+        outputs, memory = carve(memory, rows, len(output_layer))
         estimates, memory = carve(memory, rows, parts)
         for row in range(rows):
-            summary, told = summaries[offset + row], conditions[offset + row]
+            own = offset + row
             for i in lanes(values + CONDITIONS):
-                inputs[row, i] = summary[i] if i < values else told[i - values]
-            for i in lanes(len(first)):
+                inputs[row, i] = summaries[own, i] if i < values else conditions[own, i - values]
+            for i in lanes(len(input_layer)):
                 hidden[row, i] = 0
         barrier()
         for index in range(1 + HIDDEN_LAYERS):
             if index:
                 _dense(change, hidden, hidden_layers[index - 1], memory)
             else:
-                _dense(change, inputs, first, memory)
+                _dense(change, inputs, input_layer, memory)
             for row in range(rows):
-                for i in lanes(len(first)):
+                for i in lanes(len(input_layer)):
                     hidden[row, i] += max(change[row, i], 0.0)
             barrier()
-        _dense(outputs, hidden, last, memory)
+        _dense(outputs, hidden, output_layer, memory)
         for row in range(rows):
             summary = summaries[offset + row]
             gain = gain_of(summary)
@@ -187,7 +188,7 @@ def _predict(
 
 @compiled_step
 def _dense(out: Reals, inputs: Reals, weights: Reals, memory: Reals) -> None:
-    """Of the first columns of the inputs, rounded. The last column of the weights is the bias."""
+    """A fixed-point dense layer, whose weights end with the bias. Spare inputs are ignored."""
     rounded = carve(memory, len(inputs), weights.shape[1] - 1)[0]
     for row in range(len(inputs)):
         for i in lanes(rounded.shape[1]):
@@ -203,13 +204,13 @@ def _dense(out: Reals, inputs: Reals, weights: Reals, memory: Reals) -> None:
 
 @compiled_step
 def _variances(
-    outputs: Reals, layer: Floats, usual: Reals, deviations: Reals, log_variances: Reals
+    outputs: Reals, conditions: Floats, usual: Reals, deviations: Reals, log_variances: Reals
 ) -> None:
-    """outputs: for the gain, and then for each cell, whose two parts are alike. layer: one-hot."""
+    """outputs: for the gain, and then for each cell, whose two parts are alike."""
     for i in lanes(len(outputs)):
         value = VARIANCE_SCALE * outputs[i]
-        for other in range(MOST_RANK):
-            value += layer[other] * usual[other, i]
+        for layer in range(MOST_RANK):
+            value += conditions[layer] * usual[layer, i]
         log_variances[2 * i] = value = min(max(value, LOG_VARIANCES[0]), LOG_VARIANCES[1])
         if i:
             log_variances[2 * i - 1] = value

@@ -62,6 +62,8 @@ class Trellis:
     def allocate_on(self, stream: Stream, log_variances: Reals) -> Allocation:
         """log_variances: (rows, values), in bits."""
         rows, values = shape = log_variances.shape
+        if self._most_bits > MOST_RATE * values:  # the kernel checks no bounds
+            raise ValueError(f"{values} values cannot take {self._most_bits} bits")
         allocation = Allocation(
             stream.empty((rows,), np.int64),
             stream.empty(shape, np.int64),
@@ -80,10 +82,10 @@ class Trellis:
         stream.run(_viterbi, scratch, values, self._starts, self._levels, *allocation, fields)
 
     def restore_on(self, stream: Stream, fields: Integers, allocation: Allocation) -> Floats:
-        values = stream.empty(allocation.order.shape, np.float32)
-        stream.run(
-            _look_up, NO_SCRATCH, values, self._starts, self._levels, *allocation[:4], fields
-        )
+        turns, order, ends, spreads, _ = allocation
+        values = stream.empty(order.shape, np.float32)
+        tables = self._starts, self._levels
+        stream.run(_look_up, NO_SCRATCH, values, *tables, turns, order, ends, spreads, fields)
         return values
 
 
@@ -111,7 +113,7 @@ def _water_fill(
         level = _water_level(heights, PARTS * bits)
         for value in lanes(len(heights)):
             if heights[value] >= level:
-                order[row, _place(log_variances[row], value)] = value
+                order[row, _sorted_position(log_variances[row], value)] = value
         barrier()
         for _ in lanes(1):
             spare, spent, turn = PARTS * bits - _parts_above(heights, level), 0, 0
@@ -150,7 +152,7 @@ def _parts_above(heights: Integers, level: int) -> int:
 
 
 @compiled_step
-def _place(keys: Reals, index: int) -> int:
+def _sorted_position(keys: Reals, index: int) -> int:
     """Of one key, in a stable sort from the largest down."""
     own, place = keys[index], 0
     for other in range(len(keys)):
