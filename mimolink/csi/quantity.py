@@ -15,10 +15,11 @@ from mimolink.csi.precoders import (
     SUBBANDS,
     eigenvectors,
     mean_sgcs,
+    orthonormal_layers,
     subband_count,
     subband_precoders,
 )
-from mimolink.csi.transforms import subcarriers_of, unit_vectors
+from mimolink.csi.transforms import subcarriers_of
 from mimolink.errors import InvalidInputError
 
 Rank = int | Literal["auto"]
@@ -104,7 +105,9 @@ class Precoders:
         """A decoder's (samples, subbands, ports, layers) in this shape, and off any dead port."""
         if layout.grid and layout.grid.dead_antennas:
             live = ~np.isin(np.arange(layout.antennas), layout.grid.dead_antennas)
-            precoders = unit_vectors(precoders.mT * live).mT
+            layers = orthonormal_layers(precoders[..., live, :])
+            precoders = np.zeros_like(precoders)
+            precoders[..., live, : layers.shape[-1]] = layers
         return precoders.reshape(len(precoders), *self.shape(layout))
 
     def restore(self, recovered: Csi, arrangement: Arrangement | None) -> Csi:

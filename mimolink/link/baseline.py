@@ -62,7 +62,7 @@ class Comparison:
             f"{self.own_db:.1f} dB, and the default without it {self.baseline_db:.1f} dB."
         )
         if self.lag_db > CLEARLY_BETTER_DB:
-            text += " Most unnamed samples will pass it by: name it, or give the UE --max-nmse-db."
+            text += " Many unnamed samples will pass it by: name it, or give the UE --max-nmse-db."
         return text
 
 

@@ -25,6 +25,7 @@ from mimolink.runtime.sessions import Runtime
 
 DEFAULT_CODEC = "transnet-indoor-16"
 LINEAR_CODEC = "transnet-indoor-linear"  # stands in for it at its full budget, where it is as good
+LEAST_SNR_DB = -5  # below it, our models pass on nearly as much noise as there is channel
 CACHED = 256
 
 Ids = frozenset[str]
@@ -84,9 +85,9 @@ class Catalogue:
             versions = self.codecs_named(coding.codec)
             return (_among(versions, decodable) or versions[0]).plan(layout, coding)
         models = []
-        for name in self._default_names(layout):
+        for name in self._default_names(layout, coding):
             codec = _among(self.codecs_named(name), decodable)
-            if codec and codec.is_default_for(coding):
+            if codec and codec.is_default_for(coding) and _has_every_rank(codec, layout, coding):
                 with suppress(InvalidInputError):  # it does not fit
                     models.append(codec.plan(layout, coding))
         if not models or coding.target_nmse_db is not None:
@@ -109,12 +110,13 @@ class Catalogue:
         linear = _among([cast(Codec, each.loaded) for each in versions if each.shipped], decodable)
         return linear.plan(header.layout, replace(coding, bits=header.bits)) if linear else model
 
-    def _default_names(self, layout: Layout) -> list[str]:
+    def _default_names(self, layout: Layout, coding: Coding) -> list[str]:
         """The user's defaults, and then ours. Where ours does not fit, any of the user's."""
         live = self.store.live("csi")
         names = [model.manifest.name for model in live if model.manifest.default]
         if not layout.panel and self.codecs_named(DEFAULT_CODEC)[0].fits(layout):
-            names.append(DEFAULT_CODEC)
+            if coding.snr_db is None or coding.snr_db >= LEAST_SNR_DB:
+                names.append(DEFAULT_CODEC)
         else:
             names += [model.manifest.name for model in live if not model.shipped]
         return list(dict.fromkeys(names))
@@ -163,6 +165,13 @@ class Catalogue:
             raise SetupError(f"the model in {model.folder.path} has a built-in codec's name.")
         if isinstance(model.loaded, Codec):
             model.loaded.warm()
+
+
+def _has_every_rank(codec: Codec, layout: Layout, coding: Coding) -> bool:
+    """Where the rank is to be chosen, a model that lacks some would cap it in silence."""
+    if not (asked := coding.precoders) or asked.rank != "auto":
+        return True
+    return codec.for_quantity(replace(asked, rank=asked.layers(layout))).fits(layout)
 
 
 def _among(versions: list[Codec], decodable: Ids | None) -> Codec | None:

@@ -9,7 +9,8 @@ from support import copy_model, nmse_db
 
 import mimolink
 from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.layout import Domain, Layout
+from mimolink.csi.layout import Domain, Layout, Panel
+from mimolink.csi.quantity import Precoders
 from mimolink.errors import SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.catalogue import Catalogue
@@ -137,3 +138,12 @@ def test_a_model_whose_graph_names_another_file_is_refused(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SetupError, match="names other files"):
         Catalogue(tmp_path).codecs_named("prying")
+
+
+def test_a_default_model_does_not_cap_the_rank_that_auto_may_choose(tmp_path):
+    figures = {rank: {64: -9.0} for rank in (1, 2)}
+    copy_model("transnet-uma", tmp_path / "own", 1, name="own", default=True, validation=figures)
+    catalogue, auto = Catalogue(tmp_path, "cpu"), Coding(precoders=Precoders("auto"), snr_db=30)
+    two, four = (Layout((n, 52, 32), Domain.FREQUENCY, Panel(2, 8, 2)) for n in (2, 4))
+    assert catalogue.plan(two, auto).header.codec == "own+paths"
+    assert catalogue.plan(four, auto).header.codec == "paths"

@@ -74,6 +74,11 @@ def test_outdoor_channels_fall_back_with_or_without_noise(
     assert nmse_db(clean, recovered) < nmse_db(clean, alone) - gain_db
 
 
+def test_a_channel_said_to_be_far_below_its_noise_goes_through_paths(catalogue, indoor):
+    codewords, recovered = send(catalogue, with_noise(indoor[:32], -10), snr_db=-10)
+    assert codewords.codec == "paths" and nmse_db(indoor[:32], recovered) < -5.5
+
+
 def test_a_white_channel_is_not_excused_as_noise(catalogue):
     white = with_noise(np.ones((4, 32, 32), np.complex64), -60)
     assert send(catalogue, white)[0].codec == "paths"

@@ -127,6 +127,14 @@ def test_a_dead_port_gets_no_power(named, uma, name):
     np.testing.assert_allclose(np.linalg.norm(precoders, axis=2), 1, rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", NATIVE)
+def test_layers_stay_orthonormal_on_the_live_ports(named, uma, name):
+    csi = uma[:4] * (np.arange(32) < 20)
+    precoders = round_trip(named(name), csi.astype(np.complex64), 240, rank=4)
+    assert not precoders[:, :, 20:].any()
+    assert abs(precoders.mT.conj() @ precoders - np.eye(4)).max() < 1e-5
+
+
 def test_a_codec_of_channels_codes_each_layer(named, uma):
     adapter = EigenvectorCodec(named("paths"), Precoders(1))
     assert error_db(uma[:8], round_trip(adapter, uma[:8], 400, rank=2)) == pytest.approx(
