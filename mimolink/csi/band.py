@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Complexes, Integers, Reals
 from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.filling import extrapolate_guards
 from mimolink.csi.grid import Grid
@@ -19,8 +18,6 @@ EXACT_ANTENNAS = 4  # enough to tell whether a window holds a response exactly
 EXACT_MARGIN = 10  # how many times less it must then miss than the usual window does
 LEAST_MISS = 1e-6  # of the energy: a usual window that misses less is good enough
 GUESS_ERROR = 1e-3  # of the predicted fill, over the energy
-
-Complexes = NDArray[np.complex128]
 
 
 def band_length(grid: Grid) -> int:

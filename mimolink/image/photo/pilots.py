@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Complexes, Floats, Integers
 from mimolink.image.spreading import fixed_signs
 from mimolink.image.streams import DEAD_STREAM, Matrices, Streams, gram_inverse
 
 PILOT_DENSITY = 0.7  # times the root of the symbols, which balances their cost against their error
 SCEPTICISM = 1.5  # a correction must be this many times what noise alone would fit
 LEAST_NOISE = 1e-9  # of the received power
-
-Complex = NDArray[np.complex128]
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Pilots:
         noise = np.where(gains > DEAD_STREAM, amplitudes[:, 0] ** 2 * errors, 1) / gains / 2
         return equaliser.astype(np.complex64) @ received, noise.astype(np.float32)
 
-    def _estimate(self, received: Matrices, known: Matrices) -> tuple[Complex, float]:
+    def _estimate(self, received: Matrices, known: Matrices) -> tuple[Complexes, float]:
         """The precoded channel and the noise variance, by least squares with James-Stein shrinkage.
 
         One matrix for all blocks is estimated whole. Of a matrix for each block, only the complex
