@@ -77,11 +77,13 @@ class KernelCodec(Codec):
             own, other = (codec.for_quantity(header.quantity) for codec in (self, reference))
             packed, errors = own.pack_scored(csi, header)
             recovered = other.unpack(packed, header)
-            expected = other.unpack(other.pack(csi, header), header)
+            others_packed, others_errors = other.pack_scored(csi, header)
+            expected = other.unpack(others_packed, header)
             alike = sum(map(partial(agree, tolerance=TOLERANCE), recovered, expected))
             return (
                 agree(own.unpack(packed, header), recovered)
                 and agree(errors, header.quantity.errors(csi, recovered, header.layout), TOLERANCE)
+                and agree(errors, others_errors, TOLERANCE)
                 and 2 * alike >= len(csi)
             )
 
