@@ -21,7 +21,7 @@ import psutil
 from benchmarks.load import Way
 from mimolink.client.processes import LOOPBACK, free_ports
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.layout import Csi
 from mimolink.rpc.messages import put_report
 from mimolink.v1 import ue_pb2
 

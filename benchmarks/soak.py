@@ -27,9 +27,9 @@ import mimolink
 from mimolink.channels.rayleigh import complex_normal
 from mimolink.cli.results import show
 from mimolink.client.processes import LOOPBACK, Service, free_ports, running
-from mimolink.csi.codecs.bitstream import unpack_bits
-from mimolink.csi.codecs.tracking.codec import PREFIX_BITS
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.coding.bitstream import unpack_bits
+from mimolink.csi.compose.tracking.codec import PREFIX_BITS
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.image.files import PHOTOGRAPH, read_image
 from mimolink.image.tiling import Pixels, to_tiles
 from mimolink.registry import SHIPPED

@@ -21,7 +21,7 @@ from benchmarks import contenders
 from benchmarks.against_peers import paper_encoder
 from benchmarks.timing import Row, Table, in_turns, ratio
 from mimolink.channels.rayleigh import complex_normal
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.files import read_image
 from mimolink.image.tiling import Pixels, to_tiles

@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from bs_service.settings import BsSettings
 from bs_service.tracking import TrackingCalls
 from mimolink.core import limits
-from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.layout import Csi
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.signal.layout import Csi
 from mimolink.link import bs
 from mimolink.link.collector import Collector
 from mimolink.rpc.messages import get_codewords, get_truth, put_tensor, reply_bytes

@@ -2,8 +2,8 @@
 
 import time
 
-from mimolink.csi.codecs.tracking.codec import state_bytes
-from mimolink.csi.codecs.tracking.ends import Receiver
+from mimolink.csi.compose.tracking.codec import state_bytes
+from mimolink.csi.compose.tracking.ends import Receiver
 from mimolink.rpc.messages import get_codewords, put_tensor, reply_bytes
 from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Work

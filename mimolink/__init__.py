@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from mimolink.client.link import Link
     from mimolink.client.local import codec, image_model
     from mimolink.csi.codecs.codewords import Codewords
+    from mimolink.csi.codecs.ideal import eigenvectors, sgcs
     from mimolink.csi.codecs.interface import Codec
-    from mimolink.csi.ideal import eigenvectors, sgcs
     from mimolink.csi.io.source import CsiSource
-    from mimolink.csi.nmse import nmse_db
+    from mimolink.csi.signal.nmse import nmse_db
     from mimolink.link.importing import import_model
     from mimolink.report.contents import write_report
     from mimolink.rpc.transport import Tls
@@ -47,12 +47,12 @@ _HOMES = {
     "Link": "client.link",
     "Tls": "rpc.transport",
     "codec": "client.local",
-    "eigenvectors": "csi.ideal",
+    "eigenvectors": "csi.codecs.ideal",
     "generate": "channels.generate",
     "image_model": "client.local",
     "import_model": "link.importing",
-    "nmse_db": "csi.nmse",
-    "sgcs": "csi.ideal",
+    "nmse_db": "csi.signal.nmse",
+    "sgcs": "csi.codecs.ideal",
     "write_report": "report.contents",
 }
 

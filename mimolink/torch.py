@@ -4,7 +4,7 @@ from typing import Any
 
 from mimolink.client.local import codec as load_codec
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.errors import InvalidInputError, require
 
 require("torch", "train")

@@ -17,16 +17,16 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from support import noise
 
-from mimolink.csi.codecs.archive import to_npz
 from mimolink.csi.codecs.codeword_file import CodewordFile, StoredHeader
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.codecs.site.codec import SiteCodec
-from mimolink.csi.codecs.tracking.ends import decoding
-from mimolink.csi.grid import Grid
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.coding.archive import to_npz
+from mimolink.csi.compose.site.codec import SiteCodec
+from mimolink.csi.compose.tracking.ends import decoding
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Domain, Layout, Panel
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import MimolinkError, OutOfStepError
 from mimolink.image.photo import digital
 from mimolink.image.symbol_files import Header, read_header, read_recording, write_symbols

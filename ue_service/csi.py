@@ -8,9 +8,9 @@ import numpy as np
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.metrics import Mean, Ratios
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Mean, Ratios
 from mimolink.errors import OverloadedError, UnknownModelError
 from mimolink.link import ue
 from mimolink.link.monitoring import Monitor

@@ -6,9 +6,9 @@ import time
 
 import grpc
 
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.layout import Layout
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.layout import Layout
 from mimolink.registry.catalogue import Catalogue
 from mimolink.v1 import models_pb2, models_pb2_grpc
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.codec import Decoded, ImageCodec
 from mimolink.image.fed_back import NMSE_BITS, at_unit_power, reported_nmse_db

@@ -7,14 +7,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.codecs.tracking.codec import state_bytes
-from mimolink.csi.codecs.tracking.ends import Reporter
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.prediction import Predictor
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.compose.tracking.codec import state_bytes
+from mimolink.csi.compose.tracking.ends import Reporter
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.prediction import Predictor
 from mimolink.errors import (
     DeadlineExceededError,
     InvalidInputError,

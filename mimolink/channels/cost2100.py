@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mimolink.channels.motion import Motion
 from mimolink.channels.scenarios import SCENARIOS, Scenario
 from mimolink.core import limits
-from mimolink.csi.layout import BENCHMARK_SUBCARRIERS
+from mimolink.csi.signal.layout import BENCHMARK_SUBCARRIERS
 from mimolink.errors import InvalidInputError
 
 LIGHT_SPEED = 3e8

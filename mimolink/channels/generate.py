@@ -6,7 +6,7 @@ import numpy as np
 
 from mimolink.channels import cost2100, scenarios, tr38901
 from mimolink.channels.motion import Motion
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.layout import Csi
 from mimolink.errors import InvalidInputError
 
 MODELS = dict.fromkeys(scenarios.SCENARIOS, cost2100) | dict.fromkeys(tr38901.SCENARIOS, tr38901)

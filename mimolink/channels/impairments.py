@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mimolink.core import limits
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.layout import Csi
 from mimolink.errors import InvalidInputError
 
 

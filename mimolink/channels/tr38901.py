@@ -7,7 +7,7 @@ import numpy as np
 
 from mimolink.channels.motion import Motion
 from mimolink.core import limits
-from mimolink.csi.layout import Csi, Panel
+from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.errors import InvalidInputError, require
 
 SCENARIOS = ("cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e", "umi", "uma")

@@ -18,9 +18,9 @@ def calibrate(
     **reading: Any,
 ) -> None:
     """Learn a site's radio and channels from a few hundred of its reports, and write its codec."""
-    from mimolink.csi.codecs.site.autofocus import spread_of
-    from mimolink.csi.codecs.site.fitting import fit_site
-    from mimolink.csi.holdout import some_reports
+    from mimolink.csi.compose.site.autofocus import spread_of
+    from mimolink.csi.compose.site.fitting import fit_site
+    from mimolink.csi.io.holdout import some_reports
     from mimolink.csi.io.source import CsiSource
     from mimolink.link.baseline import Comparison
     from mimolink.link.new_model import model_name, start_record

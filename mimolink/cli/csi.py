@@ -14,8 +14,8 @@ from mimolink.cli.results import show
 from mimolink.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from mimolink.csi.codecs.coding import Coding
-    from mimolink.csi.layout import Layout
+    from mimolink.csi.codecs.request import Coding
+    from mimolink.csi.signal.layout import Layout
     from mimolink.link.outcome import Outcome
 
 SGCS_SAMPLES = 2000  # it costs more than the link does
@@ -66,11 +66,11 @@ def feedback(
     """Send CSI over the link, and measure what comes back."""
     from mimolink.cli.connecting import open_link
     from mimolink.core.progress import with_progress
-    from mimolink.csi.codecs.coding import Coding
+    from mimolink.csi.codecs.quantity import Precoders
+    from mimolink.csi.codecs.request import Coding
     from mimolink.csi.io.output import writing_csi
     from mimolink.csi.io.source import CsiSource
-    from mimolink.csi.metrics import Mean
-    from mimolink.csi.quantity import Precoders
+    from mimolink.csi.signal.metrics import Mean
     from mimolink.link.outcome import Outcome
 
     source = CsiSource.open(file, **reading)
@@ -136,9 +136,9 @@ def encode(
     from mimolink.core.progress import with_progress
     from mimolink.csi.codecs.codeword_file import write_codewords
     from mimolink.csi.codecs.codewords import Codewords
-    from mimolink.csi.codecs.coding import Coding
+    from mimolink.csi.codecs.quantity import Precoders
+    from mimolink.csi.codecs.request import Coding
     from mimolink.csi.io.source import CsiSource
-    from mimolink.csi.quantity import Precoders
     from mimolink.link import tracking, ue
     from mimolink.link.outcome import Outcome
     from mimolink.registry.catalogue import Catalogue
@@ -172,7 +172,7 @@ def decode(
     """Recover CSI from a file of codewords, with no server."""
     from mimolink.core.progress import with_progress
     from mimolink.csi.codecs.codeword_file import CodewordFile
-    from mimolink.csi.codecs.tracking.ends import decoding
+    from mimolink.csi.compose.tracking.ends import decoding
     from mimolink.csi.io.output import writing_csi
     from mimolink.link.outcome import Outcome
     from mimolink.registry.catalogue import Catalogue
@@ -190,7 +190,7 @@ def decode(
 
 
 def _results(outcome: "Outcome", layout: "Layout") -> dict[str, Any]:
-    from mimolink.csi.quantity import Precoders
+    from mimolink.csi.codecs.quantity import Precoders
 
     scored = outcome.quantity if isinstance(outcome.quantity, Precoders) else Precoders()
     names = ("codec", "bits_per_sample", "fallback_samples", "nmse_db", "sgcs")

@@ -44,7 +44,7 @@ def generate(
     from mimolink.core import limits
     from mimolink.core.progress import with_progress
     from mimolink.csi.io.output import writing_csi
-    from mimolink.csi.transforms import to_frequency
+    from mimolink.csi.signal.transforms import to_frequency
     from mimolink.errors import InvalidInputError
 
     model, motion = model_of(scenario), Motion.asked(steps, period_ms, speed_kmh)

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from mimolink.client.connection import Connection
 from mimolink.client.tracking import BsStream, send_sequences
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.tracking.naming import header_alone
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity, Rank
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.compose.tracking.naming import header_alone
 from mimolink.csi.io.arrangement import Arrangement
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.quantity import CHANNEL, Precoders, Quantity, Rank
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError, UnavailableError
 from mimolink.link.outcome import Outcome
 from mimolink.rpc.messages import (

@@ -16,9 +16,9 @@ from mimolink.channels.radio import RadioFaults
 from mimolink.channels.rayleigh import Fading
 from mimolink.client.connection import Connection
 from mimolink.core.tensors import as_array
-from mimolink.csi.codecs.coding import Coding
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Layout
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.encoded import EncodedImage, as_matrices, for_part
 from mimolink.image.files import to_pixels

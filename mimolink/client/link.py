@@ -6,9 +6,9 @@ from mimolink.client.csi import CsiClient
 from mimolink.client.images import ImageClient
 from mimolink.client.stream import CsiStream
 from mimolink.client.track import Track
-from mimolink.csi.codecs.coding import Coding
+from mimolink.csi.codecs.quantity import Precoders, Rank
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.io.options import ReadOptions
-from mimolink.csi.quantity import Precoders, Rank
 
 
 class Link(CsiClient, ImageClient):

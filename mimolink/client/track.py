@@ -10,11 +10,11 @@ from mimolink.client.connection import Connection
 from mimolink.client.csi import Feedback
 from mimolink.client.tracking import BsStream, UeStream
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.coding import Coding
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi
-from mimolink.csi.metrics import Ratios
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.metrics import Ratios
 from mimolink.errors import InvalidInputError
 from mimolink.link.outcome import Outcome
 from mimolink.v1 import ue_tracking_pb2

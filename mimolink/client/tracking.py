@@ -8,10 +8,10 @@ import numpy as np
 
 from mimolink.client.connection import Connection
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.coding import Coding
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.io.sequences import LONGEST_PIECE, pieces
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.sequences import LONGEST_PIECE, pieces
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.link.tracking import Piece, scored
 from mimolink.rpc.messages import get_codewords, get_tensor, put_codewords, put_coding, put_report
 from mimolink.rpc.streams import BlockingStream

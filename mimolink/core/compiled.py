@@ -1,9 +1,11 @@
 """The one way that hot loops are compiled: cached on disk, and free of the GIL.
 
-A compiled function may use only the loops and constants of its own folder and of those above it.
+A compiled function takes its loops and constants by `from module import name`, from the module
+that defines them. Those imports decide when its cache is out of date.
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, partial
@@ -22,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Array = TypeVar("Array", bound=np.ndarray)
 
 PACKAGE = Path(__file__).parents[1]
+IMPORTED = re.compile(rf"^from {PACKAGE.name}\.([\w.]+) import".encode(), re.MULTILINE)
 # Reordered sums let loops use vector instructions. NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 MOST_WAIT_SECONDS = 60  # for another process, which may have been suspended
@@ -31,7 +34,7 @@ def compiled(function: Function, **options: bool) -> Function:
     """options: more of numba's own."""
     if numba.config.DISABLE_JIT:
         return function
-    users_folder, folder = numba.config.CACHE_DIR, _cache_folder(Path(getfile(function)).parent)
+    users_folder, folder = numba.config.CACHE_DIR, _cache_folder(Path(getfile(function)))
     jit = numba.njit(
         cache=bool(folder),
         nogil=True,
@@ -72,18 +75,23 @@ def _compile_once(load_or_compile: Callable[[Any], Any], lock: FileLock, signatu
 
 
 @cache
-def _cache_folder(source_folder: Path) -> str:
+def _digest(module: Path) -> str:
+    """Of a module's source and, if it has loops, of the modules that it imports from."""
+    source = module.read_bytes()
+    names = IMPORTED.findall(source) if b"\n@compiled" in source else []
+    imported = [PACKAGE / f"{name.decode().replace('.', '/')}.py" for name in names]
+    digests = "".join(_digest(other) for other in imported if other.is_file())
+    return hashlib.sha256(source + digests.encode()).hexdigest()
+
+
+@cache
+def _cache_folder(module: Path) -> str:
     """Named after all that its loops may use, since numba misses a change to another file.
 
     Empty where nothing can be written: each process then compiles for itself.
     """
-    folders = [f for f in (source_folder, *source_folder.parents) if f.is_relative_to(PACKAGE)]
-    sources = [(p.stem, p.read_bytes()) for folder in folders for p in sorted(folder.glob("*.py"))]
-    loops = b"".join(source for _, source in sources if b"@compiled" in source)
-    imported = b"".join(source for name, source in sources if f".{name} import".encode() in loops)
-    digest = hashlib.sha256(loops + imported + Path(__file__).read_bytes())
     for root in (numba.config.CACHE_DIR or PACKAGE / "__pycache__", user_cache_path("mimolink")):
-        folder = Path(root) / f"numba-{digest.hexdigest()[:12]}"
+        folder = Path(root) / f"numba-{_digest(module)[:12]}"
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=folder).close()

@@ -1,1 +1,1 @@
-"""Channel state: its layouts, transforms, metrics and precoders."""
+"""Channel state, and its codecs."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.transforms import frequency_response, norms, scaled, subcarriers_of
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.transforms import frequency_response, norms, scaled, subcarriers_of
 from mimolink.errors import InvalidInputError
 from mimolink.image.streams import Matrices
 

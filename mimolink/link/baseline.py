@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Self
 
 from mimolink.core.arrays import evenly_spaced
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.fallback import CLEARLY_BETTER_DB
 from mimolink.csi.codecs.interface import Codec, Plan
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.compose.fallback import CLEARLY_BETTER_DB
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import SetupError
 from mimolink.link.sweep import OWN_CHOICES, mean_errors, plans_by_budget
 from mimolink.registry.catalogue import Catalogue

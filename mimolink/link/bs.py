@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.bitstream import Packed
-from mimolink.csi.codecs.drift import noise_in_errors
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.layout import Csi
-from mimolink.csi.metrics import Ratios
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.compose.drift import noise_in_errors
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.metrics import Ratios
 
 # One damaged scale would otherwise swamp a running sum, and hide all that comes after it.
 WORST_ERROR = 1e3

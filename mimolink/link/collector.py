@@ -16,10 +16,10 @@ import numpy as np
 
 from mimolink.core import limits
 from mimolink.core.files import DRAFT_PREFIX, replacing
-from mimolink.csi.grid import Grid
 from mimolink.csi.io.notes import write_note
 from mimolink.csi.io.options import COLLECTED_PREFIX, ReadOptions
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import SetupError
 
 FLUSH_SECONDS = 2

@@ -8,7 +8,7 @@ import numpy as np
 from mimolink.channels.radio import RadioFaults
 from mimolink.channels.rayleigh import Fading, complex_normal, draw_channel, propagate
 from mimolink.core import limits
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import Decoded, ImageCodec
 from mimolink.image.encoded import EncodedImage, for_part

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.imported.fitting import fit_network
 from mimolink.csi.codecs.imported.onnx_file import OnnxFile
-from mimolink.csi.holdout import hold_out, some_reports
+from mimolink.csi.io.holdout import hold_out, some_reports
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.link.baseline import curves_of

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.metrics import Mean, Ratios
-from mimolink.csi.quantity import CHANNEL, Quantity
+from mimolink.csi.codecs.quantity import CHANNEL, Quantity
+from mimolink.csi.signal.metrics import Mean, Ratios
 from mimolink.registry.untrained import FALLBACK
 
 

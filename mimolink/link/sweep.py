@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Codec, Plan
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.metrics import Mean
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Mean
 from mimolink.errors import InvalidInputError
 from mimolink.link import bs, ue
 

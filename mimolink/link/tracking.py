@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.codecs.tracking.ends import encode_sequences
+from mimolink.csi.compose.tracking.ends import encode_sequences
+from mimolink.csi.io.sequences import pieces, truths
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi
-from mimolink.csi.metrics import Ratios
-from mimolink.csi.sequences import pieces, truths
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.metrics import Ratios
 from mimolink.link.outcome import Outcome
 
 

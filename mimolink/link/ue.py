@@ -10,11 +10,11 @@ from typing import cast
 import numpy as np
 
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.bitstream import Packed
-from mimolink.csi.codecs.fallback import Draft, FallbackCodec
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.layout import Csi
-from mimolink.csi.metrics import Ratios
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.compose.fallback import Draft, FallbackCodec
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.metrics import Ratios
 
 
 def encode(plan: Plan, csi: Csi) -> tuple[Packed, Ratios]:

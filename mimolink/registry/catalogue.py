@@ -9,12 +9,12 @@ from typing import cast
 import numpy as np
 
 from mimolink.csi.codecs.codewords import MOST_MODES, Header
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.fallback import FallbackCodec, plan_fallback
 from mimolink.csi.codecs.interface import Codec, Plan
-from mimolink.csi.codecs.tracking.codec import TrackingCodec, warm_tracking
-from mimolink.csi.codecs.tracking.naming import header_alone
-from mimolink.csi.layout import Layout
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.compose.fallback import FallbackCodec, plan_fallback
+from mimolink.csi.compose.tracking.codec import TrackingCodec, warm_tracking
+from mimolink.csi.compose.tracking.naming import header_alone
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.images import ImageCatalogue

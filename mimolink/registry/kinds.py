@@ -1,12 +1,12 @@
 """What each kind of model folder is loaded as."""
 
-from mimolink.csi.codecs.eigennet.codec import EigenNetCodec
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.codecs.site.codec import CalibratedTransNet, SiteCodec
+from mimolink.csi.codecs.precoder_net.codec import PrecoderNetCodec
+from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.compose.site.codec import CalibratedTransNet, SiteCodec
 from mimolink.image.codec import ImageCodec
 from mimolink.image.model import ImageModel
 from mimolink.image.photo.codec import PhotoCodec
@@ -47,7 +47,7 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
                 manifest.name, manifest.spec, files, manifest.validation, manifest.baseline
             )
         case PrecoderManifest():
-            return EigenNetCodec(
+            return PrecoderNetCodec(
                 manifest.name, manifest.spec, files, runtime, manifest.validation, manifest.baseline
             )
         case ImageManifest():

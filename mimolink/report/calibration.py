@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.site.autofocus import refit_gains
-from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.grid import Grid
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.timing import delay_ramps, strongest_delays
+from mimolink.csi.compose.site.autofocus import refit_gains
+from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.timing import delay_ramps, strongest_delays
 from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style, new_figure
 from mimolink.report.intervals import Estimate
 from mimolink.report.plots import draw_curve

@@ -10,9 +10,9 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from mimolink.core.arrays import evenly_spaced
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders
 from mimolink.csi.io.options import ReadOptions, check_options
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.quantity import CHANNEL, Precoders
 from mimolink.errors import InvalidInputError
 from mimolink.image.datasets import image_files, read_tiles
 from mimolink.image.files import PHOTOGRAPH, read_image

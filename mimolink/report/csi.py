@@ -10,12 +10,12 @@ import numpy as np
 from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
-from mimolink.csi import metrics
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec, Plan
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.metrics import Ratios
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal import metrics
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Ratios
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report import pca, published, transform_coders
 from mimolink.report.csi_sets import CsiSet, Fold

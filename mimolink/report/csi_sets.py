@@ -9,7 +9,7 @@ import numpy as np
 from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate
 from mimolink.core.arrays import Integers, evenly_spaced
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 
 DRAWN_SAMPLES, MOST_SAMPLES = 256, 2000

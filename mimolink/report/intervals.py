@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.metrics import to_db
+from mimolink.csi.signal.metrics import to_db
 
 CONFIDENCE = 0.95
 STRETCHES = 10

@@ -10,9 +10,9 @@ from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate
 from mimolink.core.arrays import Reals
 from mimolink.core.progress import with_progress
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.nmse import nmse_db, nmse_ratios
-from mimolink.csi.precoders import orthonormal_layers
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.nmse import nmse_db, nmse_ratios
+from mimolink.csi.signal.precoders import orthonormal_layers
 from mimolink.image.codec import ImageCodec
 from mimolink.image.fed_back import NMSE_BITS, at_unit_power, reported_nmse_db
 from mimolink.image.metrics import psnr_db

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mimolink.core.arrays import Reals
-from mimolink.csi.layout import Csi
-from mimolink.csi.transforms import unit_norm
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.transforms import unit_norm
 
 MOST_ENTRIES = 2048
 

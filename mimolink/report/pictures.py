@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.layout import Csi
 from mimolink.image.tiling import Pixels
 from mimolink.report.figures import PAGE_INCHES, Drawing, in_print_style, new_figure
 

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from mimolink.core.progress import with_progress
-from mimolink.csi.codecs.bitstream import width_for
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.layout import Csi
-from mimolink.csi.metrics import Ratios
-from mimolink.csi.precoders import layer_sgcs, mean_sgcs
-from mimolink.csi.quantity import Precoders
-from mimolink.csi.throughput import single_user_rates, zero_forcing_sum_rates
-from mimolink.csi.transforms import unit_response
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.coding.bitstream import width_for
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.metrics import Ratios
+from mimolink.csi.signal.precoders import layer_sgcs, mean_sgcs
+from mimolink.csi.signal.throughput import single_user_rates, zero_forcing_sum_rates
+from mimolink.csi.signal.transforms import unit_response
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report.csi_sets import CsiSet
 from mimolink.report.intervals import FRACTION, POSITIVE, derived, mean

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.layout import Layout
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.image.codec import ImageCodec
 from mimolink.registry.catalogue import Catalogue

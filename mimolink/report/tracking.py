@@ -9,15 +9,15 @@ from mimolink.channels import cost2100, tr38901
 from mimolink.channels.generate import generate, model_of
 from mimolink.channels.rayleigh import complex_normal
 from mimolink.core.progress import with_progress
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Codec, Plan
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.codecs.standard import CodebookCodec
-from mimolink.csi.codecs.tracking.ends import Reporter
-from mimolink.csi.layout import Csi, Domain, Layout
-from mimolink.csi.prediction import Predictor
-from mimolink.csi.quantity import Precoders
-from mimolink.csi.throughput import zero_forcing_sum_rates
-from mimolink.csi.transforms import unit_response
+from mimolink.csi.compose.tracking.ends import Reporter
+from mimolink.csi.signal.layout import Csi, Domain, Layout
+from mimolink.csi.signal.prediction import Predictor
+from mimolink.csi.signal.throughput import zero_forcing_sum_rates
+from mimolink.csi.signal.transforms import unit_response
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report.intervals import FRACTION, POSITIVE, mean
 from mimolink.report.page import Section

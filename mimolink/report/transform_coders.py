@@ -11,10 +11,10 @@ import numpy as np
 from scipy.stats import norm
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.grid import Grid
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.timing import delay_ramps, strongest_delays
-from mimolink.csi.transforms import norms, scaled, to_frequency, unit_norm
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.timing import delay_ramps, strongest_delays
+from mimolink.csi.signal.transforms import norms, scaled, to_frequency, unit_norm
 
 SCALE_BITS, DELAY_BITS, WIDTH_BITS = 8, 10, 4
 SCALE_STEP_DB = 0.5

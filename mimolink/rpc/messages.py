@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from mimolink.core import limits
 from mimolink.csi.codecs.codewords import MOST_MODES, Codewords, Header
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.grid_detection import check_nulls, find_grid
-from mimolink.csi.layout import Csi, Domain, Layout, check_finite
-from mimolink.csi.metrics import Mean
-from mimolink.csi.quantity import CHANNEL, Precoders
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.grid_detection import check_nulls, find_grid
+from mimolink.csi.signal.layout import Csi, Domain, Layout, check_finite
+from mimolink.csi.signal.metrics import Mean
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.link.outcome import Outcome
 from mimolink.v1 import common_pb2, csi_pb2

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mimolink.csi.grid import Grid, parse_subcarriers
-from mimolink.csi.grid_detection import check_nulls, find_grid
+from mimolink.csi.signal.grid import Grid, parse_subcarriers
+from mimolink.csi.signal.grid_detection import check_nulls, find_grid
 from mimolink.errors import InvalidInputError, LimitExceededError
 
 

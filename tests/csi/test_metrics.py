@@ -3,9 +3,9 @@ import pytest
 from support import noise, to_frequency
 
 import mimolink
-from mimolink.csi import metrics
-from mimolink.csi.layout import Domain, Layout
-from mimolink.csi.precoders import eigenvector_channel, subband_precoders
+from mimolink.csi.signal import metrics
+from mimolink.csi.signal.layout import Domain, Layout
+from mimolink.csi.signal.precoders import eigenvector_channel, subband_precoders
 
 
 def test_nmse_is_a_mean_of_ratios_that_leaves_out_silence():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support import noise, to_frequency
 
-from mimolink.csi.layout import Domain, Layout
-from mimolink.csi.noise import noise_shares
+from mimolink.csi.signal.layout import Domain, Layout
+from mimolink.csi.signal.noise import noise_shares
 
 TAPS = Layout((32, 32))
 

@@ -3,8 +3,8 @@ import pytest
 from support import noise
 
 import mimolink
-from mimolink.csi.precoders import subband_count, subband_edges
-from mimolink.csi.throughput import single_user_rates, zero_forcing_sum_rates
+from mimolink.csi.signal.precoders import subband_count, subband_edges
+from mimolink.csi.signal.throughput import single_user_rates, zero_forcing_sum_rates
 from mimolink.errors import InvalidInputError
 
 AXES = "sample,ue,subcarrier,antenna"

@@ -7,15 +7,15 @@ import pytest
 from support import noise
 
 from mimolink.channels.cost2100 import generate
-from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.devices import CPU, Stream
-from mimolink.csi.filling import extrapolate_guards, interpolate_antennas
-from mimolink.csi.grid import Grid
-from mimolink.csi.grid_detection import find_grid
-from mimolink.csi.layout import Domain, Layout, Panel
-from mimolink.csi.nmse import nmse_db
-from mimolink.csi.transforms import to_frequency
-from mimolink.csi.window import Window, cut_windows, spread_windows
+from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.devices import CPU, Stream
+from mimolink.csi.signal.filling import extrapolate_guards, interpolate_antennas
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.grid_detection import find_grid
+from mimolink.csi.signal.layout import Domain, Layout, Panel
+from mimolink.csi.signal.nmse import nmse_db
+from mimolink.csi.signal.transforms import to_frequency
+from mimolink.csi.signal.window import Window, cut_windows, spread_windows
 from mimolink.registry.catalogue import Catalogue
 
 INDICES = np.arange(-32, 32)

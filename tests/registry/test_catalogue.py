@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support import copy_model, nmse_db
 
 import mimolink
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.layout import Domain, Layout, Panel
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.catalogue import Catalogue

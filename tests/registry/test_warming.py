@@ -10,8 +10,8 @@ SCRIPT = """if True:
     from support import noise, to_frequency, with_noise
 
     import mimolink
-    from mimolink.csi.codecs.coding import Coding
-    from mimolink.csi.quantity import Precoders
+    from mimolink.csi.codecs.request import Coding
+    from mimolink.csi.codecs.quantity import Precoders
     from mimolink.registry.catalogue import Catalogue
 
     def loops():

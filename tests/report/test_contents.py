@@ -5,9 +5,9 @@ import pytest
 from support import ROOT, copy_model, nmse_db, noise
 
 import mimolink
-from mimolink.csi.quantity import Precoders
-from mimolink.csi.throughput import single_user_rates
-from mimolink.csi.transforms import unit_response
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.signal.throughput import single_user_rates
+from mimolink.csi.signal.transforms import unit_response
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.image.tiling import to_tiles
 from mimolink.report import csi_sets, joint, page

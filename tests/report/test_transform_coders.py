@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import noise
 
-from mimolink.csi.layout import Domain, Layout
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.report.transform_coders import fitted_errors, plain_errors
 
 MAX_1960 = {1: 0.3634, 2: 0.1175, 3: 0.03454, 4: 0.009497}  # by bits, for a unit Gaussian

@@ -6,7 +6,7 @@ import pytest
 from support import nmse_db, report, to_frequency
 
 import mimolink
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.rpc.transport import connect
 from mimolink.v1 import common_pb2, csi_pb2, ue_pb2, ue_pb2_grpc
 

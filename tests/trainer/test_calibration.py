@@ -7,9 +7,9 @@ import pytest
 from support import nmse_db, to_frequency
 
 from mimolink.channels.impairments import Impairments, Radio
-from mimolink.csi.codecs.site.codec import CalibratedTransNet
+from mimolink.csi.compose.site.codec import CalibratedTransNet
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Panel
+from mimolink.csi.signal.layout import Panel
 from mimolink.registry.catalogue import Catalogue
 from trainer.csi.calibration import calibration_for
 from trainer.csi.recipe import CsiRecipe

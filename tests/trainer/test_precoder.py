@@ -7,10 +7,10 @@ from support import noise
 from torch.utils.flop_counter import FlopCounterMode
 
 import mimolink
-from mimolink.csi.codecs.eigennet.gain_shape import split_gain_on
-from mimolink.csi.codecs.pursuit.priors import KERNELS_FILE
-from mimolink.csi.devices import Stream
-from mimolink.csi.layout import Panel
+from mimolink.csi.codecs.paths.pursuit.priors import KERNELS_FILE
+from mimolink.csi.codecs.precoder_net.gain_shape import split_gain_on
+from mimolink.csi.signal.devices import Stream
+from mimolink.csi.signal.layout import Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
 from trainer.load import load_network

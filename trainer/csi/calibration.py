@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mimolink.csi.codecs.site.autofocus import calibrate
-from mimolink.csi.codecs.site.calibration import Calibration
 from mimolink.csi.codecs.transnet.alignment import Aligner
-from mimolink.csi.layout import Csi, Layout, Panel
-from mimolink.csi.nmse import nmse_db
-from mimolink.csi.transforms import angle_matrix, norms, to_angles, to_antennas, unit_norm
-from mimolink.csi.window import cut_windows
+from mimolink.csi.compose.site.autofocus import calibrate
+from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.layout import Csi, Layout, Panel
+from mimolink.csi.signal.nmse import nmse_db
+from mimolink.csi.signal.transforms import angle_matrix, norms, to_angles, to_antennas, unit_norm
+from mimolink.csi.signal.window import cut_windows
 from mimolink.runtime.manifests.transnet import CsiSpec
 
 LEAST_ANTENNAS, LEAST_SAMPLES = 4, 16

@@ -15,14 +15,14 @@ from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate_blocks
 from mimolink.core.arrays import evenly_spaced
 from mimolink.core.progress import stderr, with_progress
 from mimolink.csi.codecs.transnet.alignment import Aligner
-from mimolink.csi.correction import Correction
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.io.stored import find_csi_files
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.nmse import nmse_ratios
-from mimolink.csi.precoders import eigenvector_channel, eigenvector_layout
-from mimolink.csi.window import cut_windows
+from mimolink.csi.signal.correction import Correction
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.precoders import eigenvector_channel, eigenvector_layout
+from mimolink.csi.signal.window import cut_windows
 from mimolink.errors import InvalidInputError
 from trainer.csi.recipe import CsiRecipe
 from trainer.engine.checkpoint import run_format

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.csi.codecs.transnet.alignment import Aligner
-from mimolink.csi.codecs.transnet.fitting import allocate_bits, decorrelating_basis, fit_companders
-from mimolink.csi.codecs.transnet.quantiser import DEEPEST, Quantiser
+from mimolink.csi.coding.quantiser import DEEPEST, Quantiser
+from mimolink.csi.coding.quantiser_fitting import allocate_bits, decorrelating_basis, fit_companders
 from trainer.csi.network import TransNet
 
 PROBES = 512

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.core.progress import stderr
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.codecs.site.codec import CalibratedTransNet
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.codecs.transnet.codec import TransNetCodec, fits
-from mimolink.csi.holdout import some_reports
-from mimolink.csi.layout import Layout
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.compose.site.codec import CalibratedTransNet
+from mimolink.csi.io.holdout import some_reports
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError
 from mimolink.link.baseline import curve_of, curves_of
 from mimolink.registry import SHIPPED

@@ -7,10 +7,10 @@ from joblib import Parallel, delayed
 
 from mimolink.channels import tr38901
 from mimolink.core.parallel import cores
+from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi, Domain, Layout, Panel
-from mimolink.csi.precoders import MOST_RANK, eigenvectors, subband_count
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel
+from mimolink.csi.signal.precoders import MOST_RANK, eigenvectors, subband_count
 from mimolink.errors import InvalidInputError
 from trainer.precoder.multipath import draw_multipath
 from trainer.precoder.recipe import MULTIPATH, PrecoderRecipe

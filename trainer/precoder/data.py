@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.eigennet.alignment import Aligner
-from mimolink.csi.layout import Csi, Panel
-from mimolink.csi.precoders import MOST_RANK
+from mimolink.csi.codecs.precoder_net.alignment import Aligner
+from mimolink.csi.signal.layout import Csi, Panel
+from mimolink.csi.signal.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 
 LAYER_SHARES = np.array([0.45, 0.3, 0.125, 0.125])  # of the samples, as ranks are used

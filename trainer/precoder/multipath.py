@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.channels.rayleigh import complex_normal
-from mimolink.csi.layout import Csi, Panel
-from mimolink.csi.panel import steering
-from mimolink.csi.precoders import MOST_RANK
+from mimolink.csi.signal.layout import Csi, Panel
+from mimolink.csi.signal.panel import steering
+from mimolink.csi.signal.precoders import MOST_RANK
 
 PATHS = 48
 SUBCARRIERS = 4  # in a subband

@@ -6,9 +6,9 @@
 import torch
 from torch import Tensor, nn
 
-from mimolink.csi.codecs.eigennet import gain_shape, prior
-from mimolink.csi.codecs.eigennet.trellis import EFFICIENCY, MOST_RATE
-from mimolink.csi.precoders import MOST_RANK
+from mimolink.csi.codecs.precoder_net import gain_shape, prior
+from mimolink.csi.codecs.precoder_net.trellis import EFFICIENCY, MOST_RATE
+from mimolink.csi.signal.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 from trainer.engine.layers import TINY, in_float32, principal_components, start_at_zero
 from trainer.precoder.settings import NetworkSettings

@@ -14,12 +14,12 @@ from scipy.special import log_softmax
 
 from mimolink.channels.tr38901 import PANEL
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.pursuit import priors
-from mimolink.csi.codecs.pursuit.coder import Coder
-from mimolink.csi.codecs.pursuit.dictionary import DELAY, LEVEL, PHASE, PLACE
-from mimolink.csi.codecs.pursuit.priors import KNOTS, ROWS, STEP
+from mimolink.csi.codecs.paths.pursuit import priors
+from mimolink.csi.codecs.paths.pursuit.coder import Coder
+from mimolink.csi.codecs.paths.pursuit.dictionary import DELAY, LEVEL, PHASE, PLACE
+from mimolink.csi.codecs.paths.pursuit.priors import KNOTS, ROWS, STEP
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.precoders import MOST_RANK, SUBBANDS, eigenvectors
+from mimolink.csi.signal.precoders import MOST_RANK, SUBBANDS, eigenvectors
 
 REPORTS = ((1, 36), (1, 64), (1, 120), (1, 220), (2, 70), (2, 240), (4, 72), (4, 280))  # rank, bits
 ROUNDS = 6

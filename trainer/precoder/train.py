@@ -10,16 +10,16 @@ from torch import Tensor
 
 from mimolink.channels import tr38901
 from mimolink.core.progress import stderr
-from mimolink.csi.codecs.eigennet.alignment import Aligner
-from mimolink.csi.codecs.eigennet.codec import LEAST_PAYLOAD, EigenNetCodec
-from mimolink.csi.codecs.eigennet.prior import Prior, condition
-from mimolink.csi.codecs.eigennet.trellis import LEVELS, MOST_RATE
+from mimolink.csi.codecs.paths.pursuit.codec import PursuitCodec
+from mimolink.csi.codecs.precoder_net.alignment import Aligner
+from mimolink.csi.codecs.precoder_net.codec import LEAST_PAYLOAD, PrecoderNetCodec
+from mimolink.csi.codecs.precoder_net.prior import Prior, condition
+from mimolink.csi.codecs.precoder_net.trellis import LEVELS, MOST_RATE
 from mimolink.csi.codecs.precoding import PrecoderCodec
-from mimolink.csi.codecs.pursuit.codec import PursuitCodec
-from mimolink.csi.layout import Csi, Domain, Layout, Panel
-from mimolink.csi.metrics import Mean
-from mimolink.csi.precoders import MOST_RANK, mean_sgcs
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel
+from mimolink.csi.signal.metrics import Mean
+from mimolink.csi.signal.precoders import MOST_RANK, mean_sgcs
 from mimolink.errors import InvalidInputError
 from mimolink.link.baseline import Comparison
 from mimolink.runtime.folder import Files, ModelFolder
@@ -109,7 +109,7 @@ def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
         if not hardware.leads:
             return None
     files = _export(network, validation)
-    codec = EigenNetCodec(recipe.model_name, spec, files, Runtime("cpu"))
+    codec = PrecoderNetCodec(recipe.model_name, spec, files, Runtime("cpu"))
     scored = ideal[held_out][:: max(int(held_out.sum()) // SCORED_SAMPLES, 1)]
     manifest = PrecoderManifest(
         id=codec.id,

@@ -7,7 +7,7 @@ Cells are the same in delay: (batch, beams, polarisations, taps, 2).
 import torch
 from torch import Tensor, nn
 
-from mimolink.csi.codecs.eigennet.prior import CONDITIONS
+from mimolink.csi.codecs.precoder_net.prior import CONDITIONS
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 from trainer.engine.layers import Layer, in_float32, start_at_zero
 from trainer.precoder.settings import NetworkSettings

@@ -1,1 +1,1 @@
-"""The codec interface, codewords and bitstreams, and a folder for each codec."""
+"""The codec interface, codewords and their files, and a folder for each codec."""

@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import BaseModel, PositiveInt, Strict, TypeAdapter
 
 from mimolink.core.files import replacing
-from mimolink.csi.codecs.bitstream import Packed, bytes_for, pack_bits, unpack_bits
 from mimolink.csi.codecs.codewords import Codewords, Header
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders
+from mimolink.csi.coding.bitstream import Packed, bytes_for, pack_bits, unpack_bits
 from mimolink.csi.io.arrangement import Arrangement
-from mimolink.csi.layout import Domain, Layout
-from mimolink.csi.quantity import CHANNEL, Precoders
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, MimolinkError
 
 MAGIC = b"MIMOCW"

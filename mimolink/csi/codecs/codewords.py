@@ -13,10 +13,10 @@ import numpy as np
 
 from mimolink.core import limits
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.bitstream import BitFields, Packed, bytes_for, width_for
+from mimolink.csi.codecs.quantity import CHANNEL, Quantity
+from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, width_for
 from mimolink.csi.io.arrangement import Arrangement
-from mimolink.csi.layout import Layout
-from mimolink.csi.quantity import CHANNEL, Quantity
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
 
 MOST_MODES = 4

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import CodecError, MimolinkError
 
 

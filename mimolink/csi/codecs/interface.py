@@ -11,22 +11,22 @@ from numpy.typing import ArrayLike
 
 from mimolink.core.blas import ONE_BLAS_THREAD
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Codewords, Header
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.tracking.ends import decoding, encode_sequences
-from mimolink.csi.codecs.tracking.naming import header_alone
+from mimolink.csi.codecs.quantity import Channel, Precoders, Quantity, Rank
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.compose.tracking.ends import decoding, encode_sequences
+from mimolink.csi.compose.tracking.naming import header_alone
 from mimolink.csi.io.options import ReadOptions
+from mimolink.csi.io.sequences import pieces
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.metrics import Ratios
-from mimolink.csi.quantity import Channel, Precoders, Quantity, Rank
-from mimolink.csi.sequences import pieces
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Ratios
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.runtime.manifests.base import Curve
 
 if TYPE_CHECKING:
-    from mimolink.csi.codecs.tracking.codec import TrackingCodec
+    from mimolink.csi.compose.tracking.codec import TrackingCodec
 
 CHUNK_VALUES = 2**16  # of CSI at a time: 64 samples of 32 by 32, which stay in a core's cache
 CHUNKS_IN_A_BLOCK = 8  # at least, so that a GPU has several at once
@@ -115,7 +115,7 @@ class Codec(ABC):
         """This codec's form that gives `quantity`. By default, it codes eigenvectors as CSI."""
         if isinstance(quantity, Channel) or quantity == self.quantity:
             return self
-        from mimolink.csi.codecs.eigenvectors import EigenvectorCodec  # noqa: PLC0415 (a subclass)
+        from mimolink.csi.compose.eigenvectors import EigenvectorCodec  # noqa: PLC0415 (a subclass)
 
         return EigenvectorCodec(self, Precoders(1)).for_quantity(quantity)
 
@@ -260,6 +260,6 @@ class Codec(ABC):
 
 
 def _tracking() -> type["TrackingCodec"]:
-    from mimolink.csi.codecs.tracking.codec import TrackingCodec  # noqa: PLC0415 (a subclass)
+    from mimolink.csi.compose.tracking.codec import TrackingCodec  # noqa: PLC0415 (a subclass)
 
     return TrackingCodec

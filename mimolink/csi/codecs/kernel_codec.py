@@ -11,8 +11,8 @@ import numpy as np
 
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.devices import CPU, Device
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.devices import CPU, Device
+from mimolink.csi.signal.layout import Csi
 from mimolink.errors import SetupError
 from mimolink.runtime.sessions import Runtime, agree
 
@@ -49,7 +49,7 @@ class KernelCodec(Codec):
         reference = copy(self)
         reference._run_kernels_on(CPU)
         try:
-            from mimolink.csi import cuda  # noqa: PLC0415 (it needs the gpu extra)
+            from mimolink.csi.signal import cuda  # noqa: PLC0415 (it needs the gpu extra)
 
             self._run_kernels_on(cuda.gpu(self.thread_pool))
             if not self._agrees_with(reference):

@@ -10,15 +10,15 @@ from typing import Self
 
 import numpy as np
 
-from mimolink.csi.codecs.bitstream import BitFields, Packed, pack_bits, unpack_bits, width_for
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.interface import Codec, Plan
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.metrics import Ratios
-from mimolink.csi.precoders import mean_sgcs
-from mimolink.csi.quantity import Precoders, Quantity
-from mimolink.csi.throughput import single_user_rates
-from mimolink.csi.transforms import unit_response
+from mimolink.csi.codecs.quantity import Precoders, Quantity
+from mimolink.csi.coding.bitstream import BitFields, Packed, pack_bits, unpack_bits, width_for
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Ratios
+from mimolink.csi.signal.precoders import mean_sgcs
+from mimolink.csi.signal.throughput import single_user_rates
+from mimolink.csi.signal.transforms import unit_response
 from mimolink.errors import InvalidInputError
 
 CHUNK = 16  # a search holds much for each sample, however small the sample

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.precoding import PrecoderCodec
-from mimolink.csi.layout import Layout, Panel
+from mimolink.csi.signal.layout import Layout, Panel
 from mimolink.errors import InvalidInputError
 
 # TS 38.214, Table 5.2.2.2.1-2: the columns and rows (N1, N2) for each number of ports.

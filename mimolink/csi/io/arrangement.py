@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.csi.layout import AXES, Csi, Domain, Layout, Panel
+from mimolink.csi.signal.layout import AXES, Csi, Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 
 SAMPLE_AXES = ("sample", "time")

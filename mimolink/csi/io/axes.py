@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Literal
 
 from mimolink.csi.io.arrangement import Arrangement
-from mimolink.csi.layout import AXES, Domain, Layout, Panel
+from mimolink.csi.signal.layout import AXES, Domain, Layout, Panel
 from mimolink.errors import InvalidInputError, MimolinkError
 
 Axes = tuple[str, ...]

@@ -9,7 +9,7 @@ from mimolink.csi.io.options import ReadOptions, overridden
 from mimolink.csi.io.orders import misfit
 from mimolink.csi.io.probe import Piece, normalised, probe
 from mimolink.csi.io.stored_array import NUMBERS, Stored
-from mimolink.csi.layout import Panel
+from mimolink.csi.signal.layout import Panel
 from mimolink.errors import InvalidInputError, LimitExceededError
 
 

@@ -17,7 +17,7 @@ from mimolink.csi.io.axes import Reading, named_reading
 from mimolink.csi.io.orders import asking_for_axes, fitting_orders, misfit, usual_orders
 from mimolink.csi.io.probe import Piece
 from mimolink.csi.io.stored_array import Stored
-from mimolink.csi.layout import Domain
+from mimolink.csi.signal.layout import Domain
 from mimolink.errors import InvalidInputError
 
 GATHERED = 1.25  # a concentration

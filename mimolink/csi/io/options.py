@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from mimolink.csi.io.axes import PRESETS
-from mimolink.csi.layout import AXES, Domain
+from mimolink.csi.signal.layout import AXES, Domain
 from mimolink.errors import InvalidInputError
 
 COLLECTED_PREFIX = "collected-v1-"

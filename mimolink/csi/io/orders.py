@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from mimolink.csi.io.axes import PART, PRESETS, Reading, named_reading, part_axes
 from mimolink.csi.io.stored_array import Stored
-from mimolink.csi.layout import Domain
+from mimolink.csi.signal.layout import Domain
 from mimolink.errors import InvalidInputError, MimolinkError
 
 # By the number of axes. Up to four, the first three are the documented order in each domain, and

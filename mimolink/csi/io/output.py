@@ -9,7 +9,7 @@ import numpy as np
 from mimolink.core.files import replacing
 from mimolink.csi.io.notes import write_note
 from mimolink.csi.io.options import ReadOptions
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.layout import Csi
 from mimolink.errors import LimitExceededError
 
 MAT_BYTES = 2**31 - 2**10  # of one variable in a MATLAB v5 file

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mimolink.core.tensors import as_array
-from mimolink.csi.grid_detection import find_grid
 from mimolink.csi.io import benchmark
 from mimolink.csi.io.arrangement import Arrangement
 from mimolink.csi.io.axes import Axes
@@ -20,7 +19,8 @@ from mimolink.csi.io.form import Form, forms_of
 from mimolink.csi.io.inference import is_plainly_in_taps
 from mimolink.csi.io.options import ReadOptions, check_options
 from mimolink.csi.io.stored_array import Stored
-from mimolink.csi.layout import Csi, Domain, check_finite
+from mimolink.csi.signal.grid_detection import find_grid
+from mimolink.csi.signal.layout import Csi, Domain, check_finite
 from mimolink.errors import InvalidInputError
 
 BENCHMARK_AXES = "sample,ue,angle,delay"

@@ -1,6 +1,6 @@
 """From a request's channel, as matrices or as a codeword, to what both ends know of it."""
 
-from mimolink.csi.quantity import CHANNEL
+from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.errors import InvalidInputError
 from mimolink.image.fed_back import LARGEST_NMSE_DB
 from mimolink.link.images import KnownChannel, Route

@@ -15,8 +15,8 @@ from prometheus_client.registry import Collector
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.metrics import to_db
-from mimolink.csi.quantity import Channel, Precoders
+from mimolink.csi.codecs.quantity import Channel, Precoders
+from mimolink.csi.signal.metrics import to_db
 from mimolink.errors import SetupError
 from mimolink.link.bs import Scored
 from mimolink.rpc.server.settings import ServiceSettings

@@ -9,17 +9,17 @@ from unittest.mock import patch
 import numpy as np
 from numba import cuda as numba_cuda
 
-from mimolink.csi import cuda, devices
 from mimolink.csi.codecs import kernel_codec
-from mimolink.csi.codecs.eigennet.codec import EigenNetCodec
-from mimolink.csi.codecs.eigennet.prior import Prior
-from mimolink.csi.codecs.eigennet.trellis import LEVELS
-from mimolink.csi.codecs.site.calibration import Calibration
-from mimolink.csi.codecs.site.codec import CalibratedTransNet
+from mimolink.csi.codecs.precoder_net.codec import PrecoderNetCodec
+from mimolink.csi.codecs.precoder_net.prior import Prior
+from mimolink.csi.codecs.precoder_net.trellis import LEVELS
+from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.grid import Grid
-from mimolink.csi.layout import Domain, Layout
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.compose.site.codec import CalibratedTransNet
+from mimolink.csi.signal import cuda, devices
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.runtime.folder import ModelFolder
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 from mimolink.runtime.sessions import Runtime
@@ -57,7 +57,7 @@ def load_for_precoders(cuda_kernels):
     prior = Prior(weights, rng.standard_normal(LEVELS)).to_bytes()
     files = {"encoder.onnx": b"e", "decoder.onnx": b"d", "quantiser.npz": prior}
     runtime = SimpleNamespace(load=networks.get, cuda_kernels=cuda_kernels, failed_kernels=set())
-    return EigenNetCodec("tiny", spec, files, runtime).at(Precoders(2, 2))
+    return PrecoderNetCodec("tiny", spec, files, runtime).at(Precoders(2, 2))
 
 
 @contextmanager

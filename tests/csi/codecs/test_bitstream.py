@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mimolink.csi.codecs.bitstream import BitFields
+from mimolink.csi.coding.bitstream import BitFields
 
 
 @given(st.lists(st.tuples(st.integers(0, 32), st.integers(0, 2**32 - 1)), min_size=1, max_size=40))

@@ -10,7 +10,7 @@ from support import cli, nmse_db, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.layout import Domain, Layout
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, UnknownModelError
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.etype2 import EType2Codec
-from mimolink.csi.layout import Domain, Layout, Panel
-from mimolink.csi.metrics import sgcs
-from mimolink.csi.precoders import subband_precoders
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.signal.layout import Domain, Layout, Panel
+from mimolink.csi.signal.metrics import sgcs
+from mimolink.csi.signal.precoders import subband_precoders
 from mimolink.errors import InvalidInputError
 
 CODEC = EType2Codec()

@@ -6,8 +6,8 @@ from support import copy_model, nmse_db, to_frequency, with_noise
 
 from mimolink.csi.codecs.codeword_file import CodewordFile, write_codewords
 from mimolink.csi.codecs.codewords import Codewords, Header
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.layout import Domain, Layout, Panel
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 from mimolink.link import ue
 from mimolink.registry.catalogue import Catalogue

@@ -11,7 +11,7 @@ from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.imported.fitting import fit_network
 from mimolink.csi.codecs.imported.onnx_file import OnnxFile
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Layout
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, MimolinkError
 
 VALUES = 48

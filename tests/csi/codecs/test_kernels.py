@@ -11,11 +11,11 @@ import pytest
 from support import nmse_db, noise, to_frequency
 
 import mimolink
-from mimolink.csi.codecs.bitstream import BitFields
-from mimolink.csi.codecs.fields import RowFields
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.devices import CPU, Stream
-from mimolink.csi.layout import Layout
+from mimolink.csi.coding.bitstream import BitFields
+from mimolink.csi.coding.fields import RowFields
+from mimolink.csi.signal.devices import CPU, Stream
+from mimolink.csi.signal.layout import Layout
 from mimolink.runtime.folder import ModelFolder
 from mimolink.runtime.sessions import BoundNetwork, Runtime
 

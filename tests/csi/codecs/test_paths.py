@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from support import ROOT, nmse_db, noise, to_frequency
 
 from mimolink.core import cancellation
-from mimolink.csi.codecs import arithmetic
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.multipath import multipath_of
-from mimolink.csi.layout import Domain, Layout
+from mimolink.csi.coding import arithmetic
+from mimolink.csi.signal.layout import Domain, Layout
 
 paths = PathCodec()
 INTEL = np.r_[-28:-1:2, -1, 1:28:2, 28]  # the subcarriers that an Intel 5300 reports

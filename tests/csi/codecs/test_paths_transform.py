@@ -9,7 +9,7 @@ from mimolink.csi.codecs.paths.codec import FirstPathCodec, PathCodec
 from mimolink.csi.codecs.paths.modes import Goal
 from mimolink.csi.codecs.paths.transform.basis import bases_of
 from mimolink.csi.codecs.paths.transform.mode import transform_of
-from mimolink.csi.layout import Domain, Layout
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.report.transform_coders import plain_errors
 
 paths = PathCodec()

@@ -9,12 +9,12 @@ from support import ROOT, noise
 
 import mimolink
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.eigenvectors import EigenvectorCodec
-from mimolink.csi.codecs.pursuit.coder import coder_of
-from mimolink.csi.codecs.pursuit.dictionary import synthesise
-from mimolink.csi.layout import Panel
-from mimolink.csi.quantity import Precoders
-from mimolink.csi.throughput import single_user_rates
+from mimolink.csi.codecs.paths.pursuit.coder import coder_of
+from mimolink.csi.codecs.paths.pursuit.dictionary import synthesise
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.compose.eigenvectors import EigenvectorCodec
+from mimolink.csi.signal.layout import Panel
+from mimolink.csi.signal.throughput import single_user_rates
 from mimolink.errors import InvalidInputError
 from mimolink.torch import Feedback
 

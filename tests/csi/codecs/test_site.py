@@ -9,14 +9,14 @@ from support import nmse_db, noise
 
 from mimolink.channels.impairments import Impairments, Radio
 from mimolink.cli.calibrate import calibrate
-from mimolink.csi.codecs.coding import Coding
-from mimolink.csi.codecs.site.autofocus import autofocus
-from mimolink.csi.codecs.site.autofocus import calibrate as self_calibrate
-from mimolink.csi.codecs.site.fitting import fit_site
-from mimolink.csi.grid import Grid
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.compose.site.autofocus import autofocus
+from mimolink.csi.compose.site.autofocus import calibrate as self_calibrate
+from mimolink.csi.compose.site.fitting import fit_site
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Domain, Layout, Panel
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry.catalogue import Catalogue
 from mimolink.report.calibration import Findings

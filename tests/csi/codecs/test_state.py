@@ -5,7 +5,7 @@ import numpy as np
 import mimolink
 from mimolink.csi.codecs.interface import Step
 from mimolink.csi.codecs.paths.codec import PathCodec
-from mimolink.csi.layout import Layout
+from mimolink.csi.signal.layout import Layout
 
 
 class Differences(PathCodec):

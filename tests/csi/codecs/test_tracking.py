@@ -13,13 +13,13 @@ import mimolink
 from mimolink.channels.cost2100 import generate_blocks
 from mimolink.channels.motion import Motion
 from mimolink.csi.codecs.codeword_file import write_codewords
-from mimolink.csi.codecs.coding import Coding
 from mimolink.csi.codecs.paths.codec import PathCodec
-from mimolink.csi.codecs.tracking.ends import Receiver, Reporter
-from mimolink.csi.codecs.tracking.fixed_point import UNITS
-from mimolink.csi.codecs.tracking.syntax import MOST_RINGS, RING_POINTS
-from mimolink.csi.layout import Domain, Layout
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.compose.tracking.ends import Receiver, Reporter
+from mimolink.csi.compose.tracking.fixed_point import UNITS
+from mimolink.csi.compose.tracking.syntax import MOST_RINGS, RING_POINTS
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, OutOfStepError
 
 AXES = "time,ue,subcarrier,antenna"

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import nmse_db, noise, to_frequency
 
-from mimolink.csi.codecs.bitstream import BitFields
 from mimolink.csi.codecs.transnet.alignment import Aligner
-from mimolink.csi.layout import Layout
+from mimolink.csi.coding.bitstream import BitFields
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.transnet import CsiSpec
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import mimolink
+from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.type1 import Type1Codec
-from mimolink.csi.layout import Domain, Layout, Panel
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 
 

@@ -9,7 +9,7 @@ from support import noise
 
 from mimolink.csi.io.arrangement import Arrangement
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.layout import Domain, Layout
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
 
 

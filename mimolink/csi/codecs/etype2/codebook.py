@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.bitstream import width_for
-from mimolink.csi.layout import Csi
-from mimolink.csi.transforms import unit_vectors
+from mimolink.csi.coding.bitstream import width_for
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.transforms import unit_vectors
 
 # Table 5.2.2.2.5-1: beams (L), the share of taps (p) up to rank 2 and above it, and the share of
 # coefficients (beta).

@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 
-from mimolink.csi.codecs.bitstream import Packed
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.etype2.codebook import LAST_COMBINATION, MOST_SUBBANDS, Codebook
 from mimolink.csi.codecs.etype2.search import best_report
 from mimolink.csi.codecs.etype2.syntax import read, write
+from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.standard import CodebookCodec, standard_panel
-from mimolink.csi.layout import Csi, Layout, Panel
-from mimolink.csi.quantity import Precoders
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.signal.layout import Csi, Layout, Panel
 from mimolink.errors import InvalidInputError
 
 SECONDS_PER_LAYER = 2e-3

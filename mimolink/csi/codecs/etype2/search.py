@@ -21,7 +21,7 @@ from mimolink.csi.codecs.etype2.codebook import (
     Report,
     on_other_polarisation,
 )
-from mimolink.csi.layout import Csi
+from mimolink.csi.signal.layout import Csi
 
 BEAM_SETS = 12
 DELAY_SHIFTS = np.arange(4) / 4  # in taps

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.bitstream import BitFields, Packed
 from mimolink.csi.codecs.etype2.codebook import AMPLITUDES, Codebook, Coefficients, Report
+from mimolink.csi.coding.bitstream import BitFields, Packed
 
 
 def write(report: Report, book: Codebook) -> Packed:

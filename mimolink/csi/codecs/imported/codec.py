@@ -7,7 +7,6 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import limits
-from mimolink.csi.codecs.bitstream import BitFields, Packed
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.imported.convention import (
     from_channels,
@@ -19,8 +18,9 @@ from mimolink.csi.codecs.imported.convention import (
 from mimolink.csi.codecs.imported.latent import Latent, LatentCoder
 from mimolink.csi.codecs.imported.network import Network
 from mimolink.csi.codecs.interface import Codec, Expected
-from mimolink.csi.codecs.scale import SCALE_BITS
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.coding.bitstream import BitFields, Packed
+from mimolink.csi.coding.scale import SCALE_BITS
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve

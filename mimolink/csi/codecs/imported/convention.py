@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.csi.codecs.scale import code_of, scale_of
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.transforms import norms, scaled
-from mimolink.csi.window import first_taps, spread_first_taps
+from mimolink.csi.coding.scale import code_of, scale_of
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.transforms import norms, scaled
+from mimolink.csi.signal.window import first_taps, spread_first_taps
 from mimolink.runtime.manifests.imported import USUAL_AXES, Convention
 
 

@@ -10,9 +10,9 @@ from mimolink.csi.codecs.imported.latent_fitting import fit_latent
 from mimolink.csi.codecs.imported.onnx_file import OnnxFile
 from mimolink.csi.codecs.imported.pairing import batched, pair_up
 from mimolink.csi.codecs.imported.search import Search
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.nmse import nmse_db
-from mimolink.csi.transforms import norms
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.nmse import nmse_db
+from mimolink.csi.signal.transforms import norms
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.folder import Files
 from mimolink.runtime.manifests.base import DECODER, ENCODER

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.csi.codecs.archive import from_npz, to_npz
-from mimolink.csi.codecs.bitstream import width_for
-from mimolink.csi.codecs.transnet.quantiser import Quantiser
+from mimolink.csi.coding.archive import from_npz, to_npz
+from mimolink.csi.coding.bitstream import width_for
+from mimolink.csi.coding.quantiser import Quantiser
 from mimolink.runtime.folder import Files
 from mimolink.runtime.manifests.imported import LATENT
 from mimolink.runtime.manifests.transnet import QUANTISER

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mimolink.core.arrays import Floats, Reals, evenly_spaced
-from mimolink.csi.codecs.bitstream import width_for
 from mimolink.csi.codecs.imported.latent import Latent
 from mimolink.csi.codecs.imported.network import Network
-from mimolink.csi.codecs.transnet.fitting import allocate_bits, decorrelating_basis, fit_companders
-from mimolink.csi.codecs.transnet.quantiser import Quantiser
+from mimolink.csi.coding.bitstream import width_for
+from mimolink.csi.coding.quantiser import Quantiser
+from mimolink.csi.coding.quantiser_fitting import allocate_bits, decorrelating_basis, fit_companders
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE
 
 MOST_LEVELS, LEVEL_TOLERANCE, VALUES_PER_LEVEL = 256, 1e-5, 8

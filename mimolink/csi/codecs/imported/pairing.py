@@ -11,7 +11,7 @@ from mimolink.core.arrays import Floats
 from mimolink.csi.codecs.imported.convention import takes
 from mimolink.csi.codecs.imported.network import Network
 from mimolink.csi.codecs.imported.onnx_file import OnnxFile
-from mimolink.csi.layout import AXES, Domain, Layout
+from mimolink.csi.signal.layout import AXES, Domain, Layout
 from mimolink.errors import CodecError, InvalidInputError, LimitExceededError
 from mimolink.runtime.manifests.imported import MOST_VALUES, PART, Convention
 

@@ -15,10 +15,10 @@ import numpy as np
 from mimolink.core.arrays import Floats, evenly_spaced
 from mimolink.csi.codecs.imported.convention import from_rows, scales, to_channels, to_rows
 from mimolink.csi.codecs.imported.pairing import Pair
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.metrics import Mean, to_db
-from mimolink.csi.nmse import nmse_ratios
-from mimolink.csi.transforms import norms
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Mean, to_db
+from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.transforms import norms
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.imported import Convention, Scaling
 

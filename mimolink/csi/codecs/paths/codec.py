@@ -3,17 +3,17 @@
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.csi.codecs.bitstream import BitFields, Packed, pack_bits, unpack_bits
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.paths.modes import Encoded, Goal, Mode
 from mimolink.csi.codecs.paths.multipath import multipath_of
+from mimolink.csi.codecs.paths.pursuit.codec import PursuitCodec
 from mimolink.csi.codecs.paths.transform.mode import transform_of
 from mimolink.csi.codecs.paths.windowed import Windowed
-from mimolink.csi.codecs.pursuit.codec import PursuitCodec
-from mimolink.csi.layout import Csi, Domain, Layout
-from mimolink.csi.noise import noise_shares
-from mimolink.csi.quantity import Precoders, Quantity
+from mimolink.csi.codecs.quantity import Precoders, Quantity
+from mimolink.csi.coding.bitstream import BitFields, Packed, pack_bits, unpack_bits
+from mimolink.csi.signal.layout import Csi, Domain, Layout
+from mimolink.csi.signal.noise import noise_shares
 from mimolink.errors import InvalidInputError
 
 DEFAULT_BITS = 512

@@ -6,9 +6,15 @@ from scipy import fft
 from mimolink.core import cancellation
 from mimolink.core.arrays import Floats, Reals
 from mimolink.csi.codecs.paths.atoms import Matrix
-from mimolink.csi.grid import Grid
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.transforms import angle_matrix, normalised, scaled, subcarriers_of, tap_phases
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.transforms import (
+    angle_matrix,
+    normalised,
+    scaled,
+    subcarriers_of,
+    tap_phases,
+)
 
 PORTS_AT_A_TIME = 64
 

@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.arithmetic import Bits
 from mimolink.csi.codecs.paths.atoms import Matrix
-from mimolink.csi.layout import Csi
-from mimolink.csi.noise import Shares
+from mimolink.csi.coding.arithmetic import Bits
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.noise import Shares
 
 
 class Goal(NamedTuple):

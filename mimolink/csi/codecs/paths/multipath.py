@@ -6,7 +6,6 @@ import numpy as np
 
 from mimolink.core import cancellation
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.arithmetic import Bits
 from mimolink.csi.codecs.paths.atoms import (
     Geometry,
     Matrix,
@@ -22,9 +21,10 @@ from mimolink.csi.codecs.paths.peaks import Dictionary, sidelobe_of
 from mimolink.csi.codecs.paths.quantising import read_paths
 from mimolink.csi.codecs.paths.search import Job, Plan, pursue, write_best
 from mimolink.csi.codecs.paths.syntax import FINENESS, MOST_PATHS, Resolution
-from mimolink.csi.layout import Csi, Layout, Panel
-from mimolink.csi.noise import noise_shares
-from mimolink.csi.transforms import subcarriers_of
+from mimolink.csi.coding.arithmetic import Bits
+from mimolink.csi.signal.layout import Csi, Layout, Panel
+from mimolink.csi.signal.noise import noise_shares
+from mimolink.csi.signal.transforms import subcarriers_of
 
 SEARCHED_TAPS = 96  # the strongest, in which new paths are sought
 MARGIN_TAPS = 2  # a path just outside a window of taps still leaks into it

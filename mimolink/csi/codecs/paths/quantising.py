@@ -8,7 +8,6 @@ import numpy as np
 
 from mimolink.core.arrays import Floats, Integers, Reals
 from mimolink.core.compiled import compiled, compiled_in_place
-from mimolink.csi.codecs.arithmetic import Bits, start
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, phasor
 from mimolink.csi.codecs.paths.fitting import cholesky, dot, parameter_system
 from mimolink.csi.codecs.paths.syntax import (
@@ -22,7 +21,8 @@ from mimolink.csi.codecs.paths.syntax import (
     phase_count,
     transfer,
 )
-from mimolink.csi.codecs.scale import scale_of
+from mimolink.csi.coding.arithmetic import Bits, start
+from mimolink.csi.coding.scale import scale_of
 
 DAMPING = 0.1  # keeps the corrections small enough to be linear
 LEAST_POWER = 1.1  # squared steps: a weaker path is not worth its bits

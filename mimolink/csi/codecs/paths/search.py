@@ -11,13 +11,13 @@ import numpy as np
 from mimolink.core.arrays import Reals
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled, compiled_in_place
-from mimolink.csi.codecs.arithmetic import Bits, finish, start
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, atoms_of, conjugate_residual, energy
 from mimolink.csi.codecs.paths.fitting import normal_equations, refit
 from mimolink.csi.codecs.paths.peaks import Dictionary, find_peaks
 from mimolink.csi.codecs.paths.quantising import dequantise, quantise
 from mimolink.csi.codecs.paths.syntax import RINGS, Fields, Resolution, transfer
-from mimolink.csi.codecs.scale import LARGEST_CODE, STEPS, code_of, scale_of
+from mimolink.csi.coding.arithmetic import Bits, finish, start
+from mimolink.csi.coding.scale import LARGEST_CODE, STEPS, code_of, scale_of
 
 FINEST_NMSE = 1e-9
 GROWTH = 1.5  # the most new paths in a round, for each that there is, and one more

@@ -11,8 +11,8 @@ import numpy as np
 
 from mimolink.core.arrays import Integers
 from mimolink.core.compiled import compiled, compiled_in_place
-from mimolink.csi.codecs.arithmetic import CIRCLE, Bits, code, code_uniform, edge, put_box
-from mimolink.csi.codecs.scale import CODE_OF_ONE, LARGEST_CODE, STEPS
+from mimolink.csi.coding.arithmetic import CIRCLE, Bits, code, code_uniform, edge, put_box
+from mimolink.csi.coding.scale import CODE_OF_ONE, LARGEST_CODE, STEPS
 
 MOST_PATHS = 160
 RINGS = 2**14

@@ -6,15 +6,15 @@ A response that was once cut to its first taps, as the benchmark's are, is no su
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.csi.codecs.arithmetic import Bits
-from mimolink.csi.codecs.bitstream import BitFields
 from mimolink.csi.codecs.paths.modes import Encoded, Goal
 from mimolink.csi.codecs.paths.multipath import multipath_of
-from mimolink.csi.layout import Csi, Layout
-from mimolink.csi.nmse import nmse_ratios
-from mimolink.csi.noise import noise_shares
-from mimolink.csi.transforms import to_angles, to_antennas
-from mimolink.csi.window import cut_windows, offset_bits, spread_windows
+from mimolink.csi.coding.arithmetic import Bits
+from mimolink.csi.coding.bitstream import BitFields
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.noise import noise_shares
+from mimolink.csi.signal.transforms import to_angles, to_antennas
+from mimolink.csi.signal.window import cut_windows, offset_bits, spread_windows
 
 TAPS = 32
 LEAST_BITS = 64

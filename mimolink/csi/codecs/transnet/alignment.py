@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Integers, Reals
-from mimolink.csi.codecs.bitstream import width_for
-from mimolink.csi.codecs.scale import SCALE_BITS, code_of, scale_of
 from mimolink.csi.codecs.transnet.beams import (
     OVERSAMPLING,
     Directions,
@@ -22,9 +20,11 @@ from mimolink.csi.codecs.transnet.beams import (
     search,
     search_sizes,
 )
-from mimolink.csi.devices import CPU, Device, Stream
-from mimolink.csi.layout import Csi
-from mimolink.csi.teams import (
+from mimolink.csi.coding.bitstream import width_for
+from mimolink.csi.coding.scale import SCALE_BITS, code_of, scale_of
+from mimolink.csi.signal.devices import CPU, Device, Stream
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.teams import (
     barrier,
     carve,
     compiled_kernel,
@@ -39,7 +39,7 @@ from mimolink.csi.teams import (
     room_for,
     turned,
 )
-from mimolink.csi.transforms import tap_phases
+from mimolink.csi.signal.transforms import tap_phases
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.transnet import CsiSpec
 

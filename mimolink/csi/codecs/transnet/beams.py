@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.teams import barrier, carve, compiled_step, dot, dot_rows, gram, lanes
-from mimolink.csi.transforms import angle_matrix
+from mimolink.csi.signal.teams import barrier, carve, compiled_step, dot, dot_rows, gram, lanes
+from mimolink.csi.signal.transforms import angle_matrix
 
 OVERSAMPLING = 16  # directions for each antenna
 STRIDE = 8  # the search tries every eighth direction, then the best one's neighbours

@@ -8,19 +8,19 @@ import numpy as np
 
 from mimolink.core import limits
 from mimolink.core.arrays import Floats, Integers
-from mimolink.csi.codecs.bitstream import BitFields, Packed
 from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.fields import RowFields
 from mimolink.csi.codecs.interface import Expected
 from mimolink.csi.codecs.kernel_codec import KernelCodec
 from mimolink.csi.codecs.transnet.alignment import Aligned, Aligner
-from mimolink.csi.codecs.transnet.quantiser import Compander, Quantiser
-from mimolink.csi.correction import Correction
-from mimolink.csi.devices import CPU, Device, Stream
-from mimolink.csi.grid import Grid, parse_subcarriers
-from mimolink.csi.layout import Csi, Domain, Layout
-from mimolink.csi.metrics import Ratios
-from mimolink.csi.window import Window, has_nulls, offset_bits, window_of
+from mimolink.csi.coding.bitstream import BitFields, Packed
+from mimolink.csi.coding.fields import RowFields
+from mimolink.csi.coding.quantiser import Compander, Quantiser
+from mimolink.csi.signal.correction import Correction
+from mimolink.csi.signal.devices import CPU, Device, Stream
+from mimolink.csi.signal.grid import Grid, parse_subcarriers
+from mimolink.csi.signal.layout import Csi, Domain, Layout
+from mimolink.csi.signal.metrics import Ratios
+from mimolink.csi.signal.window import Window, has_nulls, offset_bits, window_of
 from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from mimolink.csi.layout import Csi, Panel
-from mimolink.csi.panel import Directions, beam_grid, oversampled, steering
+from mimolink.csi.signal.layout import Csi, Panel
+from mimolink.csi.signal.panel import Directions, beam_grid, oversampled, steering
 
 OVERSAMPLING = 4
 # Tables 5.2.2.2.1-3 and -4: from the first beam to the second, in orthogonal beams, by i1,3.

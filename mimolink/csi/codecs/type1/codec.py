@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mimolink.csi.codecs.bitstream import BitFields, Packed, width_for
 from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.standard import CodebookCodec, standard_panel
 from mimolink.csi.codecs.type1.codebook import entries, modes
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.coding.bitstream import BitFields, Packed, width_for
+from mimolink.csi.signal.layout import Csi, Layout
 
 
 class Type1Codec(CodebookCodec):

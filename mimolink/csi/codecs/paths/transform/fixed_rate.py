@@ -13,8 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mimolink.core.arrays import Floats, Integers
 from mimolink.core.compiled import compiled
-from mimolink.csi.codecs.arithmetic import Bits
 from mimolink.csi.codecs.paths.atoms import Matrix
+from mimolink.csi.coding.arithmetic import Bits
 
 WINDOW = 13
 SHAPES = (0.1, 0.5, 1.0)  # magnitudes are Rayleigh's to this power

@@ -8,16 +8,6 @@ from numpy.typing import NDArray
 
 from mimolink.core import cancellation
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.arithmetic import (
-    CIRCLE,
-    Bits,
-    bits_used,
-    code,
-    code_uniform,
-    finish,
-    put_box,
-    start,
-)
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.codecs.paths.matrices import Matrices
 from mimolink.csi.codecs.paths.modes import Encoded, Goal, clean_error
@@ -28,8 +18,18 @@ from mimolink.csi.codecs.paths.transform.fixed_rate import SHAPES
 from mimolink.csi.codecs.paths.transform.priors import INDICES, priors
 from mimolink.csi.codecs.paths.transform.rows import read_rows, write_rows
 from mimolink.csi.codecs.paths.transform.screening import is_out_of_reach
-from mimolink.csi.codecs.scale import CODE_OF_ONE, LARGEST_CODE, STEPS, code_of, scale_of
-from mimolink.csi.layout import Csi, Layout
+from mimolink.csi.coding.arithmetic import (
+    CIRCLE,
+    Bits,
+    bits_used,
+    code,
+    code_uniform,
+    finish,
+    put_box,
+    start,
+)
+from mimolink.csi.coding.scale import CODE_OF_ONE, LARGEST_CODE, STEPS, code_of, scale_of
+from mimolink.csi.signal.layout import Csi, Layout
 
 HEAD_BITS = 24  # about
 MANY_PORTS = 16  # from here on, a finer delay is worth its bit

@@ -10,7 +10,7 @@ import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
 from mimolink.core.compiled import compiled, compiled_in_place
-from mimolink.csi.codecs.arithmetic import Bits, code_by_table, code_uniform
+from mimolink.csi.coding.arithmetic import Bits, code_by_table, code_uniform
 
 STEP = 256  # a magnitude of one step, in fixed point
 LEAST_MAGNITUDE = 4

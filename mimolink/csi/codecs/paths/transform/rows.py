@@ -5,7 +5,6 @@ import numpy as np
 from mimolink.core.arrays import Integers, Reals
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled
-from mimolink.csi.codecs.arithmetic import Bits, bits_used, code_by_table, code_uniform, finish
 from mimolink.csi.codecs.paths.transform.context import (
     directions,
     forecast_row,
@@ -15,6 +14,7 @@ from mimolink.csi.codecs.paths.transform.context import (
 )
 from mimolink.csi.codecs.paths.transform.priors import STEP, Priors
 from mimolink.csi.codecs.paths.transform.trellis import transfer_row, viterbi
+from mimolink.csi.coding.arithmetic import Bits, bits_used, code_by_table, code_uniform, finish
 
 FIRST_MAGNITUDE, FIRST_LEVELS = (
     100,

@@ -11,7 +11,6 @@ import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
 from mimolink.core.compiled import compiled
-from mimolink.csi.codecs.arithmetic import Bits
 from mimolink.csi.codecs.paths.transform.priors import (
     INDICES,
     STEP,
@@ -21,6 +20,7 @@ from mimolink.csi.codecs.paths.transform.priors import (
     scale_index,
     trailing_bits,
 )
+from mimolink.csi.coding.arithmetic import Bits
 
 STATES, FEEDBACK, INPUT = 8, 0o13, 0o4  # the trellis's parity checks
 FIRST_STATE = 1  # in state 0, only a value of two steps or more leads anywhere else

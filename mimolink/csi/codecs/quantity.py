@@ -1,0 +1,134 @@
+"""What a report gives the BS: the channel itself, or the precoders that suit it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from mimolink.csi.io.arrangement import Arrangement
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.metrics import Mean, Ratios, sgcs
+from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.precoders import (
+    MOST_RANK,
+    MOST_SUBBANDS,
+    SUBBANDS,
+    eigenvectors,
+    mean_sgcs,
+    orthonormal_layers,
+    subband_count,
+    subband_precoders,
+)
+from mimolink.csi.signal.transforms import subcarriers_of
+from mimolink.errors import InvalidInputError
+
+Rank = int | Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """CSI in the shape, domain and scale that it was sent in. Its error is the NMSE."""
+
+    def shape(self, layout: Layout) -> tuple[int, ...]:
+        """Of one recovered sample."""
+        return layout.shape
+
+    def restore(self, recovered: Csi, arrangement: Arrangement | None) -> Csi:
+        """Recovered samples, with the axes that the user's array had."""
+        return arrangement.restore(recovered) if arrangement else recovered
+
+    def errors(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
+        """Each sample's error as a ratio, or NaN for a sample of zeros."""
+        return nmse_ratios(csi, recovered)
+
+    def scores(self, errors: Mean) -> dict[str, float | None]:
+        """The mean error, as users quote it."""
+        return {"nmse_db": errors.db}
+
+    def sgcs(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
+        return sgcs(subband_precoders(csi, layout), subband_precoders(recovered, layout))
+
+
+@dataclass(frozen=True)
+class Precoders:
+    """Unit precoders, (subbands, ports, rank), received as H·w. Their error is 1 - SGCS.
+
+    With a rank of auto there is a column for each layer that a UE could take, and those that it
+    did not choose are zeros. With no rank they are of rank 1 on 13 subbands, with no axis for it.
+    """
+
+    rank: Rank | None = None
+    subbands: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.rank not in (None, "auto", *range(1, MOST_RANK + 1)):
+            raise InvalidInputError(f"the rank is 1 to {MOST_RANK} or auto, not {self.rank!r}.")
+        if self.subbands is not None and not 1 <= self.subbands <= MOST_SUBBANDS:
+            raise InvalidInputError(
+                f"there are 1 to {MOST_SUBBANDS} subbands, not {self.subbands}."
+            )
+
+    @classmethod
+    def asked(cls, rank: Any, subbands: int | None) -> Self | None:
+        """From a user's options, of which either one asks for precoders."""
+        if rank is None and subbands is None:
+            return None
+        return cls(1 if rank is None else int(rank) if str(rank).isdecimal() else rank, subbands)
+
+    def layers(self, layout: Layout) -> int:
+        """The number of columns."""
+        most = min(layout.ue_antennas, layout.antennas, MOST_RANK)
+        layers = most if self.rank == "auto" else self.rank or 1
+        if layers > most:
+            raise InvalidInputError(
+                f"rank {layers} needs {layers} antennas at each end, and a sample of {layout} has "
+                f"{most} at one. Ask for a lower rank, or for auto."
+            )
+        return layers
+
+    def bands(self, layout: Layout) -> int:
+        """The number of subbands."""
+        subcarriers = subcarriers_of(layout)
+        if self.rank is None:
+            return min(SUBBANDS, subcarriers)
+        if (self.subbands or 0) > subcarriers:
+            raise InvalidInputError(
+                f"{subcarriers} subcarriers do not make {self.subbands} subbands. Ask for fewer."
+            )
+        return self.subbands or subband_count(subcarriers)
+
+    def shape(self, layout: Layout) -> tuple[int, ...]:
+        layers = (self.layers(layout),) if self.rank else ()
+        return self.bands(layout), layout.antennas, *layers
+
+    def delivered(self, precoders: Csi, layout: Layout) -> Csi:
+        """A decoder's (samples, subbands, ports, layers) in this shape, and off any dead port."""
+        if layout.grid and layout.grid.dead_antennas:
+            live = ~np.isin(np.arange(layout.antennas), layout.grid.dead_antennas)
+            layers = orthonormal_layers(precoders[..., live, :])
+            precoders = np.zeros_like(precoders)
+            precoders[..., live, : layers.shape[-1]] = layers
+        return precoders.reshape(len(precoders), *self.shape(layout))
+
+    def restore(self, recovered: Csi, arrangement: Arrangement | None) -> Csi:
+        return arrangement.restore_precoders(recovered) if arrangement else recovered
+
+    def ideal(self, csi: Csi, layout: Layout) -> Csi:
+        """(samples, subbands, ports, layers): what a perfect report would give."""
+        if self.rank is None:
+            return subband_precoders(csi, layout)[..., None]
+        return eigenvectors(csi, layout, self.layers(layout), self.bands(layout))
+
+    def errors(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
+        return np.maximum(1 - self.sgcs(csi, recovered, layout), 0)
+
+    def scores(self, errors: Mean) -> dict[str, float | None]:
+        return {"sgcs": None if errors.value is None else 1 - errors.value}
+
+    def sgcs(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
+        ideal = self.ideal(csi, layout)
+        return mean_sgcs(ideal, recovered.reshape(ideal.shape))
+
+
+Quantity = Channel | Precoders
+CHANNEL = Channel()

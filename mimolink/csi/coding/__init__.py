@@ -1,0 +1,1 @@
+"""Values as bits: fields, quantisers, trellises and the arithmetic coder."""

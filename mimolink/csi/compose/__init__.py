@@ -1,0 +1,1 @@
+"""What wraps any codec: a best-of, a calibration, precoders, and tracking."""

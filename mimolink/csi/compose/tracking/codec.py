@@ -1,0 +1,299 @@
+"""The codec with memory. Each report is an update, or stands alone through another codec.
+
+    alone:  0, its number (3 bits), the other codec's codeword
+    update: 1, its number (3 bits), check bits, the scrambled update
+
+Number 0 starts a sequence, and needs no memory. Later numbers count 1 to 7, round and round, and
+the check bits count the rounds. A receiver with another memory descrambles an update to random
+bits, which are seldom a codeword.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mimolink.core.arrays import Integers
+from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.interface import Codec, Plan, Step
+from mimolink.csi.codecs.precoding import PrecoderCodec
+from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.coding.arithmetic import Bits
+from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, pack_bits, unpack_bits
+from mimolink.csi.compose.eigenvectors import EigenvectorCodec
+from mimolink.csi.compose.site.codec import CalibratedCodec
+from mimolink.csi.compose.tracking.alignment import Alignment
+from mimolink.csi.compose.tracking.basis import LONGEST
+from mimolink.csi.compose.tracking.fixed_point import energy
+from mimolink.csi.compose.tracking.frames import ChannelFrames, Frames, PrecoderFrames
+from mimolink.csi.compose.tracking.memory import MOTIONS, Frame, Memory
+from mimolink.csi.compose.tracking.naming import header_alone, tracked_header
+from mimolink.csi.compose.tracking.search import best_update
+from mimolink.csi.compose.tracking.syntax import transfer
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.noise import noise_shares
+from mimolink.csi.signal.precoders import mean_sgcs
+from mimolink.errors import InvalidInputError, OutOfStepError
+
+NUMBER_BITS = 3
+ROUND = 2**NUMBER_BITS - 1
+PREFIX = BitFields([1, NUMBER_BITS])
+PREFIX_BITS = 1 + NUMBER_BITS
+BITS_PER_CHECK_BIT, MOST_CHECK_BITS = 32, 16
+ROUND_BITS = 4  # of the check: any more are from the digest of the memory
+SEED_STEP = 2.0**-6  # at unit norm
+SEED_MARGIN = 1e-6  # from a tie: far more than a coefficient differs between CPUs
+PATIENCE = 16  # updates, after which a report is tried alone again
+RETRY_PERIOD = 5  # of updates, while precoders, which are quick to code, keep standing alone
+CLEAR_LEAD = 0.8  # an update's error, over that of the last report tried alone
+JUMP = 1.5  # an update's error, over the last report's
+MOST_UNFORESEEN = 0.4  # the share of the frame that the prediction missed
+OBJECT_BYTES = 2**13  # of a state, beside its large arrays
+HYSTERESIS = 0.01  # the share of the prediction's error that a change of motion must save
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    memory: Memory
+    alignment: Alignment | None
+    # The rest is the encoder's alone.
+    shared: bool = True  # whether every CPU has certainly built this very memory
+    error: float = 0
+    error_alone: float = 0  # when that was last tried
+    untried: int = 0  # reports since then
+    alone_run: int = 0  # the reports in a row that have stood alone
+    noise: float = 0  # as a share of a report's energy
+
+
+class Trial(NamedTuple):
+    step: Step
+    error: float
+    unforeseen: float = 1  # the share of the frame that the prediction missed
+
+
+class TrackingCodec(Codec):
+    """It serves the one layout and budget that `alone` was planned for."""
+
+    def __init__(self, alone: Plan, bits: int) -> None:
+        codec, header = self.alone = alone
+        if header_alone(header):
+            raise InvalidInputError("these codewords name the tracker twice.")
+        if getattr(header.quantity, "rank", None) == "auto" or header.target_nmse_db is not None:
+            raise InvalidInputError("tracking needs a fixed --rank and --bits, and no target NMSE.")
+        if bits < PREFIX_BITS + header.bits:
+            raise InvalidInputError(f"{header.codec} makes no tracked reports of {bits} bits.")
+        self.tracked = tracked_header(header, bits)
+        self.quantity, self._bits = header.quantity, bits
+        self.name = "+".join(mode.codec.name for mode in alone.modes)
+        self.id = self.tracked.model_id
+        self._frames = _frames(codec, header)
+        self._check_bits = min(max(bits // BITS_PER_CHECK_BIT, 1), MOST_CHECK_BITS)
+        self._fields = BitFields([1, NUMBER_BITS, self._check_bits])
+        self._room = bits - PREFIX_BITS - self._check_bits
+
+    @classmethod
+    def planned(cls, plan_alone: Callable[[Coding], Plan], coding: Coding) -> Plan:
+        """Around the plan that would serve `coding` without tracking, in the bits that are left."""
+        if coding.bits and coding.bits <= PREFIX_BITS:
+            raise InvalidInputError(f"a tracked report needs more than {PREFIX_BITS} bits.")
+        room = coding.bits and coding.bits - PREFIX_BITS
+        try:
+            alone = plan_alone(replace(coding, bits=room, track=False))
+        except InvalidInputError as error:
+            if room and "bits" in str(error):
+                error.args = (f"{error} Tracking takes {PREFIX_BITS} of the bits given.",)
+            raise
+        codec = cls(alone, coding.bits or PREFIX_BITS + alone.header.bits)
+        return Plan(codec, codec.tracked)
+
+    def budget(self, layout: Layout, most_bits: int | None) -> int:
+        return self._bits
+
+    def decoder_for(self, header: Header) -> Codec:
+        return self.alone.codec.decoder_for(header)
+
+    def pack(self, csi: Csi, header: Header) -> Packed:
+        """Each sample starts a sequence."""
+        return np.concatenate([self.pack_next(one[None], header, None).packed for one in csi])
+
+    def unpack(self, packed: Packed, header: Header) -> Csi:
+        """Of reports that each start a sequence. A `Receiver` decodes the others."""
+        return np.concatenate([self.unpack_next(r[None], header, None).recovered for r in packed])
+
+    def encoding_seconds(self, header: Header) -> float:
+        return self.alone.codec.encoding_seconds(self.alone.header)
+
+    @property
+    def thread_pool(self) -> str:
+        return self.alone.codec.thread_pool
+
+    def pack_next(self, csi: Csi, header: Header, state: State | None) -> Step:
+        state = state if state and state.shared else None
+        precoders = self.quantity if isinstance(self.quantity, Precoders) else None
+        ideal = precoders.ideal(csi, header.layout) if precoders else csi
+        run = state.alone_run if state and precoders else 0
+        is_due = run < 2 or run % RETRY_PERIOD == 0
+        update = self._try_update(ideal, state) if state and is_due and ideal.any() else None
+        if state and update and _is_clearly_better(update, state):
+            return _with_statistics(
+                update.step, update.error, state.error_alone, state.untried + 1, state.noise
+            )
+        alone = self._try_alone(csi, ideal, state)
+        best = update if update and update.error < alone.error else alone
+        noise = 0 if precoders else noise_shares(csi, header.layout, header.snr_db)[0]
+        return _with_statistics(best.step, best.error, alone.error, 0, noise)
+
+    def unpack_next(self, packed: Packed, header: Header, state: State | None) -> Step:
+        bits = unpack_bits(packed, self._bits)
+        is_update, number, check = self._fields.from_bits(bits)[0].tolist()
+        if not is_update and not number:
+            state = None
+        elif state is None:
+            raise OutOfStepError(
+                "this report builds on earlier ones, which have not been decoded here. Decode a "
+                "UE's reports in order from the first, on one stream, or have the UE restart."
+            )
+        elif number != _next_number(state) or (is_update and check != self._check(state)):
+            raise _out_of_step()
+        if not is_update or not state:
+            own = self.alone.header.bits
+            return self._after_alone(pack_bits(bits[:, PREFIX_BITS:][:, :own], own), state)
+        payload = _scrambled(bits[0, -self._room :], state.memory)
+        return self._after_update(packed, *_read_update(payload, state.memory), state)
+
+    def _try_alone(self, csi: Csi, ideal: Csi, state: State | None) -> Trial:
+        codec, header = self.alone
+        if isinstance(codec, PrecoderCodec) and not isinstance(codec, EigenvectorCodec):
+            packed = codec.pack_precoders(ideal, header)
+        else:
+            packed = codec.pack(csi, header)
+        return self._scored(self._after_alone(packed, state), ideal)
+
+    def _try_update(self, ideal: Csi, state: State) -> Trial | None:
+        memory, variances = state.memory, state.memory.variances(self._room)
+        target, aligning = self._frames.aligned(
+            ideal, memory, variances, state.alignment, self._room
+        )
+        motion = _best_motion(target, memory)
+        integers = np.concatenate([[0, motion - memory.motion], aligning])
+        errors, noise = (target - memory.prediction(motion)).ravel(), state.noise / target.size
+        if not (found := best_update(errors, noise, integers, variances, memory, self._room)):
+            return None
+        prefix = self._fields.to_bits(np.array([[1, _next_number(state), self._check(state)]]))
+        packed = pack_bits(np.hstack([prefix, _scrambled(found[0], memory)[None]]), self._bits)
+        trial = self._scored(self._after_update(packed, integers, found[1], state), ideal)
+        return trial._replace(unforeseen=energy(errors))
+
+    def _after_alone(self, payload: Packed, state: State | None) -> Step:
+        """The other codec's floats differ between CPUs, so they are rounded to seed the memory."""
+        (codec, header), frames = self.alone, self._frames
+        recovered, number = codec.unpack(payload, header), _next_number(state)
+        response, level = frames.unit_response(recovered)
+        alignment = frames.first_alignment(level, state.alignment if state else None)
+        levels = frames.to_frame(response) / SEED_STEP
+        seed = np.rint(levels)
+        margin = SEED_STEP * (0.5 - abs((levels - seed).view(float)).max())
+        memory = state.memory if state else Memory.empty(frames.shape, frames.alignments)
+        shared = bool(margin > SEED_MARGIN and seed.any())
+        bits = [PREFIX.to_bits(np.array([[0, number]])), unpack_bits(payload, header.bits)]
+        run = state.alone_run + 1 if state else 0
+        later = State(memory.seeded(SEED_STEP * seed), alignment, shared, alone_run=run)
+        return Step(pack_bits(np.hstack(bits), self._bits), recovered, later)
+
+    def _after_update(
+        self, packed: Packed, integers: Integers, points: Integers, state: State
+    ) -> Step:
+        alignment = self._frames.realigned(state.alignment, integers[2:], state.memory)
+        memory, frame = state.memory.updated(integers, points)
+        later = State(memory, alignment)
+        return Step(packed, self._frames.report(frame, alignment), later)
+
+    def _scored(self, step: Step, ideal: Csi) -> Trial:
+        if isinstance(self.quantity, Precoders):
+            return Trial(step, 1 - mean_sgcs(ideal, step.recovered.reshape(ideal.shape))[0])
+        return Trial(step, nmse_ratios(ideal, step.recovered)[0])
+
+    def _check(self, state: State) -> int:
+        rounds = (state.memory.reports - 1) // ROUND
+        return (rounds + (state.memory.digest << ROUND_BITS)) % (1 << self._check_bits)
+
+
+def warm_tracking(plan: Plan) -> None:
+    """Compile the tracker's loops, which only a second report reaches."""
+    csi, state = np.ones((1, *plan.header.layout.shape), np.complex64), None
+    for _ in range(2):
+        state = plan.codec.pack_next(csi, plan.header, state).state
+
+
+def state_bytes(header: Header) -> int:
+    """The most that one end holds between two reports."""
+    if not header_alone(header):
+        return 0
+    layout, quantity = header.layout, header.quantity
+    length = quantity.bands(layout) if isinstance(quantity, Precoders) else layout.length
+    bases = sum(size**2 for size in (length, layout.antennas) if size <= LONGEST)
+    return 28 * math.prod(quantity.shape(layout)) + 16 * bases + OBJECT_BYTES
+
+
+def _frames(codec: Codec, header: Header) -> Frames:
+    if isinstance(header.quantity, Precoders):
+        return PrecoderFrames(header.layout, header.quantity)
+    first = codec.mode_plans[0].codec if codec.mode_plans else codec
+    correction = first.correction(header.layout) if isinstance(first, CalibratedCodec) else None
+    return ChannelFrames(header.layout, correction)
+
+
+def _next_number(state: State | None) -> int:
+    return (state.memory.reports - 1) % ROUND + 1 if state else 0
+
+
+def _scrambled(payload: Bits, memory: Memory) -> Bits:
+    """Its own inverse."""
+    seed = f"{memory.reports} {memory.digest}".encode()
+    key = np.frombuffer(hashlib.shake_128(seed).digest(bytes_for(len(payload))), np.uint8)
+    return payload ^ np.unpackbits(key, count=len(payload))
+
+
+def _read_update(payload: Bits, memory: Memory) -> tuple[Integers, Integers]:
+    """Its integers and points. Bits that the encoder would not write for those are refused."""
+    variances, spreads = memory.variances(len(payload)), memory.integer_spreads
+    integers, points = np.zeros(len(spreads), np.int64), np.zeros((len(variances), 2), np.int64)
+    transfer(payload, True, integers, spreads, points, variances)
+    again = np.zeros_like(payload)
+    length = transfer(again, False, integers, spreads, points, variances)
+    if length > len(payload) or not np.array_equal(again, payload):
+        raise _out_of_step()
+    return integers, points
+
+
+def _out_of_step() -> OutOfStepError:
+    return OutOfStepError(
+        "this report does not follow the last one that was decoded here: one was lost, late, "
+        "repeated or damaged. Have the UE restart."
+    )
+
+
+def _is_clearly_better(update: Trial, state: State) -> bool:
+    """Whether an update is so good that the report need not be tried alone."""
+    steady = update.error < JUMP * state.error and update.unforeseen < MOST_UNFORESEEN
+    return steady and state.untried < PATIENCE and update.error < CLEAR_LEAD * state.error_alone
+
+
+def _with_statistics(
+    step: Step, error: float, error_alone: float, untried: int, noise: float
+) -> Step:
+    notes = replace(step.state, error=error, error_alone=error_alone, untried=untried, noise=noise)
+    return step._replace(state=notes)
+
+
+def _best_motion(target: Frame, memory: Memory) -> int:
+    parts = np.stack([memory.estimate, memory.velocity, target]).reshape(3, -1)
+    weights = np.column_stack([MOTIONS, -np.ones(len(MOTIONS))])
+    errors = np.vecdot(weights, weights @ (parts.conj() @ parts.T).real)
+    errors[memory.motion] *= 1 - HYSTERESIS
+    return int(errors.argmin())

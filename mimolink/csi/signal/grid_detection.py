@@ -1,0 +1,101 @@
+"""Finds the grid of a frequency response from what is evident in it: zeros, and FFT order."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mimolink.csi.signal.grid import Grid, Mask, parse_subcarriers
+from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.transforms import unit_norm
+from mimolink.errors import InvalidInputError
+
+PROBE_SAMPLES = 32
+PROBE_COLUMNS = 32
+PREDICTOR_TAPS = 4
+LEAST_WINDOWS = 8
+COARSE_ROWS = 32
+FLOOR = 1e-6  # of the prediction error, over the mean power
+EVIDENT_DB = 6  # of a jump in one sample
+
+
+def find_grid(blocks: Iterable[Csi], subcarriers: str | None = None) -> Grid | None:
+    """The grid of (samples, [UE antennas,] rows, antennas) blocks, or None if it is plain.
+
+    A row or an antenna is null only if it is zero in every sample, so the blocks are read until
+    none is left in doubt. subcarriers: as `parse_subcarriers` takes them, if they are known.
+    """
+    probe: Csi | None = None
+    heard: Mask = np.zeros((), bool)
+    for block in blocks:
+        shape = block.shape[1:]
+        heard = heard | block.reshape(-1, *shape[-2:]).any(0)
+        if probe is None and heard.any():
+            probe = block[block.reshape(len(block), -1).any(1)][:PROBE_SAMPLES]
+        if heard.any(0).all() and heard.any(1).all():
+            break
+    if probe is None:  # silence shows nothing
+        probe, heard = block[:1], ~heard
+    live_rows = np.asarray(heard.any(1))
+    order = subcarriers or ("fft" if _in_fft_order(probe, live_rows) else "ascending")
+    indices = parse_subcarriers(order, len(live_rows))
+    Grid(indices).check(shape)
+    grid = Grid.with_nulls(indices, heard)
+    return None if grid.is_plain else grid
+
+
+def check_nulls(csi: Csi, grid: Grid) -> None:
+    """Refuse CSI that holds values where its grid says that it has none: they would be lost."""
+    if (stray := csi[..., ~grid.live(csi.shape[-1])].reshape(len(csi), -1).any(1)).any():
+        raise InvalidInputError(
+            f"sample {stray.argmax()} is not zero at the null rows and dead antennas of its grid. "
+            "Make them zero, or leave them out of the grid."
+        )
+
+
+def _in_fft_order(probe: Csi, live: Mask) -> bool:
+    """Whether the band's edges meet in the middle of the rows, and its centre lies at their ends.
+
+    The edges are where the wider gap of nulls is, or else where the response jumps.
+    """
+    rows = len(live)
+    places, middle = np.flatnonzero(live), (rows + 1) // 2
+    first, second = places[places < middle], places[places >= middle]
+    if not len(first) or not len(second):
+        return False
+    inner, outer = (first[-1], second[0] - first[-1]), (second[-1], first[0] + rows - second[-1])
+    if outer[1] > max(inner[1], 2):
+        return False
+    if inner[1] > outer[1] > 1:
+        return True
+    response = unit_norm(probe).swapaxes(-1, -2).reshape(len(probe), -1, rows)[:, :PROBE_COLUMNS]
+    # A response that was once cut to its first taps has a soft edge, which shows at a wider stride.
+    jumps = [
+        [_jump_db(response, live, *seam, stride) for seam in (inner, outer)]
+        for stride in {1, max(rows // COARSE_ROWS, 1)}
+    ]
+    inner_db, outer_db = np.sum(jumps, axis=0)
+    return bool(inner_db > 2 * max(outer_db, 0) + EVIDENT_DB / np.sqrt(len(probe)))
+
+
+def _jump_db(response: Csi, live: Mask, last: int, gap: int, stride: int) -> float:
+    """How much worse a linear predictor does across one seam than elsewhere, or NaN.
+
+    response: (samples, columns, rows). Each sample has a predictor of its own. last: the live row
+    before the seam. gap: the steps from there to the next.
+    """
+    rows, lead = len(live), stride // 2
+    pattern = np.append(stride * np.arange(1 - PREDICTOR_TAPS, 1) - lead, gap + lead)
+    windows = np.arange(0, rows, stride)[:, None] + pattern
+    windows = windows[(windows[:, 0] >= 0) & (windows[:, -1] < rows)]
+    in_one_half = (2 * windows[:, 0] < rows) == (2 * windows[:, -1] < rows)
+    windows, seam = windows[in_one_half & live[windows].all(1)], (last + pattern) % rows
+    if len(windows) < LEAST_WINDOWS or not live[seam].all():
+        return np.nan
+    windows = windows[:: -(-len(windows) // COARSE_ROWS)]
+    usual = response[..., windows].reshape(len(response), -1, len(pattern)).astype(complex)
+    gram = usual.mT.conj() @ usual / usual.shape[1]
+    gram += FLOOR / response[0].size * np.eye(len(pattern))
+    # The last column of the inverse is the prediction-error filter, over its mean squared error.
+    filters = np.linalg.inv(gram)[..., -1:]
+    errors = (abs(response[..., seam] @ filters) ** 2).mean((1, 2)) / filters[:, -1, 0].real
+    return float(10 * np.log10(np.maximum(errors, 0.1)).mean())

@@ -1,0 +1,31 @@
+"""A frequency response's timing offset, on any grid of subcarriers."""
+
+import numpy as np
+
+from mimolink.core.arrays import Reals
+from mimolink.csi.signal.grid import Grid
+from mimolink.csi.signal.layout import Csi
+
+OVERSAMPLING = 8
+
+
+def strongest_delays(responses: Csi, grid: Grid) -> Reals:
+    """The peak of each power-delay profile of (samples, rows, columns), interpolated by a parabola.
+
+    A delay is in turns of phase for each step of the grid, from 0 to 1.
+    """
+    size = OVERSAMPLING * grid.span
+    band = np.zeros((len(responses), responses.shape[2], size), np.complex64)
+    band[..., grid.positions] = responses.mT
+    power = (abs(np.fft.ifft(band)) ** 2).sum(1, dtype=float)
+    peaks = power.argmax(1)
+    before, at, after = np.take_along_axis(power, (peaks[:, None] + [-1, 0, 1]) % size, 1).T
+    return (
+        (peaks + (after - before) / np.maximum(4 * at - 2 * before - 2 * after, 1e-30)) / size % 1
+    )
+
+
+def delay_ramps(delays: Reals, grid: Grid) -> Csi:
+    """(samples, rows, 1): the response of each delay, with no phase at the middle of the grid."""
+    turns = np.outer(delays, grid.positions - grid.span // 2)
+    return np.exp(-2j * np.pi * turns[..., None]).astype(np.complex64)
