@@ -18,6 +18,7 @@ from mimolink.rpc.images.messages import (
     get_faults,
     get_finite,
     get_image,
+    get_waveform,
     header_of,
     symbol_bytes,
 )
@@ -168,10 +169,10 @@ class ImageCalls:
         request = image_pb2.EncodeImageRequest(model=choice, channel=known)
         put_tensor(request.image, image)
         reply = await self._base_station.encode_image(request)
-        streams = reply.header.streams
+        streams, decoder = reply.header.streams, codec.for_waveform(get_waveform(reply.header))
 
         def receive() -> Decoded:
             sent = get_finite(reply.symbols, "the BS's reply")
-            return images.receive(codec, sent, streams, make_air(), image.shape)
+            return images.receive(decoder, sent, streams, make_air(), image.shape)
 
         return await self._host.images.run(codec, tile_count(image.shape), receive), streams

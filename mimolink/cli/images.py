@@ -248,6 +248,7 @@ def decode_image(
     recording = read_recording(file, encoded.channel.shape[1], amplitude)
     catalogue = Catalogue(models, device).images
     codec = catalogue.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
+    codec = codec.for_waveform(encoded.waveform)
     image, thumbnail_only = images.decode_recording(codec, encoded, recording)
     write_image(out, image)
     results = {

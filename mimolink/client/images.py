@@ -26,7 +26,7 @@ from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Part, Pixels, Shape
 from mimolink.link.outcome import Outcome
-from mimolink.rpc.images.messages import FADINGS, get_part
+from mimolink.rpc.images.messages import FADINGS, get_part, get_waveform
 from mimolink.rpc.messages import get_outcome, get_tensor, put_coding, put_report, put_tensor
 from mimolink.v1 import image_pb2, ue_pb2
 
@@ -191,6 +191,7 @@ class ImageClient(Connection):
             header.model_id,
             pixels.shape,
             header.streams,
+            get_waveform(header),
         )
 
     def decode_image(self, encoded: EncodedImage, received: ArrayLike) -> Pixels:
@@ -204,7 +205,10 @@ class ImageClient(Connection):
         def requests() -> Iterator[tuple[Part, image_pb2.DecodeImageRequest]]:
             for part in parts:
                 header = image_pb2.ImageHeader(
-                    model=encoded.model, model_id=encoded.model_id, shape=part.shape(encoded.shape)
+                    model=encoded.model,
+                    model_id=encoded.model_id,
+                    shape=part.shape(encoded.shape),
+                    waveform=encoded.waveform,
                 )
                 matrices = for_part(encoded.channel, part, parts)
                 known = _known(matrices, encoded.snr_db, encoded.streams)

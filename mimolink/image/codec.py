@@ -1,13 +1,15 @@
 """The interface that every image model offers: an image to precoded symbols, and back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from mimolink.channels.rayleigh import propagate
-from mimolink.image.encoded import for_part
+from mimolink.errors import UnknownModelError
+from mimolink.image.encoded import FIRST_WAVEFORM, for_part
 from mimolink.image.streams import Matrices, Streams
 from mimolink.image.tiling import TILE_VALUES, Part, Pixels, Shape, tile_count
 
@@ -39,10 +41,22 @@ class ImageCodec(ABC):
     block_seconds: float  # of CPU time, roughly, at either end
     on_gpu = False  # which an event loop must not wait for
     svd = True  # whether it precodes
+    # The version of all that gives symbols their meaning and is not in the model's files:
+    # spreading, pilots, the channel code, and the order of an image's parts.
+    waveform = FIRST_WAVEFORM
 
     @property
     def ratio(self) -> Fraction:
         return Fraction(self.uses, TILE_VALUES)
+
+    def for_waveform(self, version: int) -> "ImageCodec":
+        """Return the decoder of this model's symbols of that waveform version."""
+        if version != self.waveform:
+            raise UnknownModelError(
+                f"these symbols of {self.name} are of waveform {version}, and this release decodes "
+                f"its waveform {self.waveform}. Run the same release of mimolink at both ends."
+            )
+        return self
 
     def plan(
         self,
@@ -65,6 +79,21 @@ class ImageCodec(ABC):
         block_bytes = antennas * self.uses * np.complex64().itemsize
         return self.parts(shape, min(max(PART_BYTES // block_bytes, 1), PART_BLOCKS))
 
+    def parts_and_channels(self, shape: Shape, channel: Matrices) -> list[tuple[Part, Matrices]]:
+        """Each part, with the matrices that it crosses."""
+        parts = self.parts_for(shape, max(channel.shape[1:]))
+        return [(part, for_part(channel, part, parts)) for part in parts]
+
+    def assemble(
+        self, shape: Shape, channel: Matrices, receive: Callable[[Part, Matrices], Decoded]
+    ) -> Decoded:
+        """Build an image from its parts, each of which `receive` returns in turn."""
+        image, thumbnail_only = np.empty(shape, np.uint8), False
+        for part, matrices in self.parts_and_channels(shape, channel):
+            image[part.rows, part.columns], lost = receive(part, matrices)
+            thumbnail_only |= lost
+        return Decoded(image, thumbnail_only)
+
     @abstractmethod
     def encode(self, image: Pixels, streams: Streams) -> Matrices:
         """To (blocks, transmit antennas, uses), of unit mean power a stream."""
@@ -84,10 +113,10 @@ class ImageCodec(ABC):
         self, image: Pixels, channel: Matrices, snr_db: float, rng: np.random.Generator
     ) -> Pixels:
         """The whole way, over a channel that both ends know: (1 or blocks, receive, transmit)."""
-        parts, arrived = self.parts_for(image.shape, max(channel.shape[1:])), np.empty_like(image)
-        for part in parts:
-            piece, matrices = image[part.rows, part.columns], for_part(channel, part, parts)
-            streams = self.plan(matrices, snr_db)
+
+        def send(part: Part, matrices: Matrices) -> Decoded:
+            piece, streams = image[part.rows, part.columns], self.plan(matrices, snr_db)
             received = propagate(self.encode(piece, streams), matrices, snr_db, streams.count, rng)
-            arrived[part.rows, part.columns] = self.decode(received, streams, piece.shape).image
-        return arrived
+            return self.decode(received, streams, piece.shape)
+
+        return self.assemble(image.shape, channel, send).image

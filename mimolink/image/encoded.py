@@ -9,6 +9,8 @@ from mimolink.errors import InvalidInputError
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import TILE_VALUES, Part, Shape
 
+FIRST_WAVEFORM = 1  # and the version of any header that names none
+
 
 @dataclass(frozen=True, eq=False)
 class EncodedImage:
@@ -21,6 +23,7 @@ class EncodedImage:
     model_id: str
     shape: Shape
     streams: int | None = None
+    waveform: int = FIRST_WAVEFORM
 
     @property
     def ratio(self) -> Fraction:

@@ -12,7 +12,7 @@ from mimolink.core.files import replacing
 from mimolink.csi.io.raw import RAW_SUFFIXES, SIGMF_SUFFIXES
 from mimolink.csi.io.stored import open_stored
 from mimolink.errors import InvalidInputError, first_problem
-from mimolink.image.encoded import EncodedImage, as_matrices
+from mimolink.image.encoded import FIRST_WAVEFORM, EncodedImage, as_matrices
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import TILE_VALUES, check_size, tile_count
 from mimolink.runtime.manifests.base import Record
@@ -32,6 +32,7 @@ class Header(Record):
     format: Literal[1] = 1
     model: str
     model_id: str
+    waveform: int = FIRST_WAVEFORM
     height: Side
     width: Side
     uses: int = Field(ge=1, le=TILE_VALUES)  # of the channel, in each block
@@ -52,6 +53,7 @@ def write_symbols(path: Path, encoded: EncodedImage) -> None:
     header = Header(
         model=encoded.model,
         model_id=encoded.model_id,
+        waveform=encoded.waveform,
         height=height,
         width=width,
         uses=uses,
@@ -109,7 +111,14 @@ def read_header(path: Path) -> tuple[EncodedImage, float]:
     shape = (header.height, header.width, 3)
     symbols = np.broadcast_to(np.complex64(0), (tile_count(shape), channel.shape[2], header.uses))
     encoded = EncodedImage(
-        symbols, channel, header.snr_db, header.model, header.model_id, shape, header.streams
+        symbols,
+        channel,
+        header.snr_db,
+        header.model,
+        header.model_id,
+        shape,
+        header.streams,
+        header.waveform,
     )
     return encoded, header.amplitude
 

@@ -11,7 +11,7 @@ from mimolink.core import limits
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import Decoded, ImageCodec
-from mimolink.image.encoded import EncodedImage, for_part
+from mimolink.image.encoded import EncodedImage
 from mimolink.image.fed_back import block_channels
 from mimolink.image.streams import Matrices, Streams
 from mimolink.image.tiling import Part, Pixels, Shape, tile_count
@@ -150,8 +150,9 @@ def decode(
 def encode_in_parts(codec: ImageCodec, image: Pixels, known: KnownChannel) -> EncodedImage:
     """An image of any size, in this process, as a client has a service encode it."""
     symbols = []
-    for part, channel in _parts_and_channels(codec, image.shape, known):
-        sent, streams = encode(codec, image[part.rows, part.columns], channel)
+    for part, matrices in codec.parts_and_channels(image.shape, known.matrices):
+        piece = image[part.rows, part.columns]
+        sent, streams = encode(codec, piece, replace(known, matrices=matrices))
         symbols.append(sent)
     return EncodedImage(
         np.concatenate(symbols),
@@ -161,16 +162,16 @@ def encode_in_parts(codec: ImageCodec, image: Pixels, known: KnownChannel) -> En
         codec.id,
         image.shape,
         streams,
+        codec.waveform,
     )
 
 
 def decode_in_parts(codec: ImageCodec, encoded: EncodedImage, received: Matrices) -> Decoded:
-    known = KnownChannel(encoded.channel, encoded.snr_db, encoded.streams)
-    image, lost = np.empty(encoded.shape, np.uint8), False
-    for part, channel in _parts_and_channels(codec, encoded.shape, known):
-        decoded = decode(codec, received[part.blocks], channel, part.shape(encoded.shape))
-        image[part.rows, part.columns], lost = decoded.image, lost or decoded.thumbnail_only
-    return Decoded(image, lost)
+    def decode_part(part: Part, matrices: Matrices) -> Decoded:
+        known = KnownChannel(matrices, encoded.snr_db, encoded.streams)
+        return decode(codec, received[part.blocks], known, part.shape(encoded.shape))
+
+    return codec.assemble(encoded.shape, encoded.channel, decode_part)
 
 
 def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Matrices) -> Decoded:
@@ -179,7 +180,7 @@ def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Matric
     lacks_pilots = False
     if len(encoded.channel) == 1 and len(recording) >= blocks * uses:
         known = KnownChannel(encoded.channel, encoded.snr_db, encoded.streams)
-        first = _parts_and_channels(codec, encoded.shape, known)[0][0].blocks.stop
+        first = codec.parts_and_channels(encoded.shape, encoded.channel)[0][0].blocks.stop
         streams = known.plan(codec, first).count
         recording, lacks_pilots = codec.synchronise(recording, blocks, first, streams)
     if len(recording) != blocks * uses:
@@ -197,13 +198,6 @@ def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Matric
     return decoded
 
 
-def _parts_and_channels(
-    codec: ImageCodec, shape: Shape, known: KnownChannel
-) -> list[tuple[Part, KnownChannel]]:
-    cut = codec.parts_for(shape, max(known.matrices.shape[1:]))
-    return [(part, replace(known, matrices=for_part(known.matrices, part, cut))) for part in cut]
-
-
 def receive(codec: ImageCodec, sent: Matrices, streams: int, air: Air, shape: Shape) -> Decoded:
     """Carry symbols over the air, and decode what arrives."""
     measured = air.true if air.measured else None
@@ -212,11 +206,11 @@ def receive(codec: ImageCodec, sent: Matrices, streams: int, air: Air, shape: Sh
 
 def send(codec: ImageCodec, image: Pixels, air: Air) -> Decoded:
     """The whole way, in this process, for an image of any size."""
-    arrived, lost = np.empty(image.shape, np.uint8), False
-    cut = _parts_and_channels(codec, image.shape, air.known)
-    for part, known in cut:
-        piece, true = image[part.rows, part.columns], for_part(air.true, part, [p for p, _ in cut])
+
+    def send_part(part: Part, matrices: Matrices) -> Decoded:
+        piece, known = image[part.rows, part.columns], replace(air.known, matrices=matrices)
+        true = air.true if len(air.true) == 1 else air.true[part.blocks]
         over = replace(air, true=true, known=known)
-        decoded = receive(codec, *encode(codec, piece, known), over, piece.shape)
-        arrived[part.rows, part.columns], lost = decoded.image, lost or decoded.thumbnail_only
-    return Decoded(arrived, lost)
+        return receive(codec, *encode(codec, piece, known), over, piece.shape)
+
+    return codec.assemble(image.shape, air.known.matrices, send_part)

@@ -64,18 +64,20 @@ class ImageModelChoice(_message.Message):
     def __init__(self, ratio: _Optional[str] = ..., name: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class ImageHeader(_message.Message):
-    __slots__ = ("model", "model_id", "shape", "uses", "streams")
+    __slots__ = ("model", "model_id", "shape", "uses", "streams", "waveform")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     USES_FIELD_NUMBER: _ClassVar[int]
     STREAMS_FIELD_NUMBER: _ClassVar[int]
+    WAVEFORM_FIELD_NUMBER: _ClassVar[int]
     model: str
     model_id: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     uses: int
     streams: int
-    def __init__(self, model: _Optional[str] = ..., model_id: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., uses: _Optional[int] = ..., streams: _Optional[int] = ...) -> None: ...
+    waveform: int
+    def __init__(self, model: _Optional[str] = ..., model_id: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., uses: _Optional[int] = ..., streams: _Optional[int] = ..., waveform: _Optional[int] = ...) -> None: ...
 
 class PlanImageRequest(_message.Message):
     __slots__ = ("shape", "model", "antennas")

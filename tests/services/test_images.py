@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import grpc
 import numpy as np
@@ -47,6 +48,8 @@ def test_ones_own_air_interface_in_either_direction(link, bs_link, photograph):
         )
     with pytest.raises(InvalidInputError, match=r"need \(12, 2, 256\)"):
         bs_link.decode_image(encoded, received[..., :100])
+    with pytest.raises(UnknownModelError, match="vit-mimo-photo are of waveform 99"):
+        bs_link.decode_image(replace(encoded, waveform=99), received)
 
 
 @pytest.mark.parametrize("direction", ["uplink", "downlink"])

@@ -15,6 +15,7 @@ from mimolink.rpc.images.messages import (
     get_finite,
     get_image,
     get_shape,
+    get_waveform,
     header_of,
     part_message,
     symbol_bytes,
@@ -60,6 +61,7 @@ class ImageHalves:
         shape, uses = get_shape(header.shape), header.uses or received.shape[-1]
         blocks, ratio = checked_block_count(shape), f"{min(uses, TILE_VALUES)}/{TILE_VALUES}"
         codec = self._catalogue.images.with_id(header.model_id, header.model, ratio, shape)
+        codec = codec.for_waveform(get_waveform(header))
 
         def work() -> None:
             known = get_known(self._catalogue, request.channel, blocks)

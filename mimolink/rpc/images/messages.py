@@ -9,6 +9,7 @@ from mimolink.channels.rayleigh import Fading
 from mimolink.core import limits
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import ImageCodec
+from mimolink.image.encoded import FIRST_WAVEFORM
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Part, Pixels, Shape, tile_count
 from mimolink.rpc.messages import MOST_AXES, check_bytes, get_tensor, optional
@@ -30,8 +31,17 @@ def symbol_bytes(codec: ImageCodec, blocks: int, antennas: int) -> int:
 
 def header_of(codec: ImageCodec, shape: Shape, streams: int = 0) -> image_pb2.ImageHeader:
     return image_pb2.ImageHeader(
-        model=codec.name, model_id=codec.id, shape=shape, uses=codec.uses, streams=streams
+        model=codec.name,
+        model_id=codec.id,
+        shape=shape,
+        uses=codec.uses,
+        streams=streams,
+        waveform=codec.waveform,
     )
+
+
+def get_waveform(header: image_pb2.ImageHeader) -> int:
+    return header.waveform or FIRST_WAVEFORM
 
 
 def get_shape(shape: Sequence[int]) -> Shape:
