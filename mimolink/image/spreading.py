@@ -4,25 +4,12 @@ The symbols come out Gaussian, however uneven the values. Clipping and phase err
 little more noise on all values, and not as a large error on a few.
 """
 
-import hashlib
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.fft import dct, idct
 
 from mimolink.core import cancellation
 from mimolink.core.arrays import Floats
-
-
-def fixed_bytes(label: str, count: int) -> NDArray[np.uint8]:
-    """Pseudo-random bytes from SHAKE128, which no library's version can change."""
-    return np.frombuffer(hashlib.shake_128(label.encode()).digest(count), np.uint8)
-
-
-def fixed_signs(label: str, *shape: int) -> Floats:
-    count = int(np.prod(shape))
-    bits = np.unpackbits(fixed_bytes(label, -(-count // 8)), count=count)
-    return (1 - 2 * bits.astype(np.float32)).reshape(shape)
+from mimolink.radio.sequences import fixed_signs
 
 
 def spread(values: Floats) -> Floats:

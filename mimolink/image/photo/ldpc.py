@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mimolink.core import cancellation
 from mimolink.core.arrays import Floats
 from mimolink.core.compiled import compiled
-from mimolink.image.spreading import fixed_bytes
+from mimolink.radio.sequences import fixed_bytes
 
 Bits = NDArray[np.uint8]  # one to a byte
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from mimolink.core.arrays import Complexes, Floats, Integers
-from mimolink.image.spreading import fixed_signs
 from mimolink.image.streams import DEAD_STREAM, Matrices, Streams, gram_inverse
+from mimolink.radio.sequences import fixed_signs
 
 PILOT_DENSITY = 0.7  # times the root of the symbols, which balances their cost against their error
 SCEPTICISM = 1.5  # a correction must be this many times what noise alone would fit
