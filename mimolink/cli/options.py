@@ -26,7 +26,9 @@ Subcarriers = Annotated[
     str | None, Option(help="ascending, fft, or the indices, as -28..-1,1..28. Else detected.")
 ]
 Shape = Annotated[str | None, Option(help="Of a raw or SigMF file, such as -1,64,32.")]
-Dtype = Annotated[str | None, Option(help="Of a raw file: int8, int16, complex64 or complex128.")]
+Dtype = Annotated[
+    str | None, Option(help="Of a raw file: int8, uint8, int16, complex64 or complex128.")
+]
 
 CodecName = Annotated[
     str | None, Option("--codec", help="See `mimolink models`. By default, one that fits.")

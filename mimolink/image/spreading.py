@@ -4,7 +4,6 @@ The symbols come out Gaussian, however uneven the values. Clipping and phase err
 little more noise on all values, and not as a large error on a few.
 """
 
-
 from scipy.fft import dct, idct
 
 from mimolink.core import cancellation

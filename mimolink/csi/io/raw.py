@@ -14,15 +14,23 @@ from mimolink.errors import InvalidInputError
 
 DTYPES = {
     "int8": np.dtype([("i", "i1"), ("q", "i1")]),
+    "uint8": np.dtype([("i", "u1"), ("q", "u1")]),
     "int16": np.dtype([("i", "<i2"), ("q", "<i2")]),
     "complex64": np.dtype("<c8"),
     "complex128": np.dtype("<c16"),
 }
 RAW_SUFFIXES = {
+    **dict.fromkeys((".sc8", ".cs8", ".ci8"), "int8"),
+    ".cu8": "uint8",
     **dict.fromkeys((".sc16", ".cs16", ".ci16"), "int16"),
     **dict.fromkeys((".fc32", ".cf32", ".cfile", ".c64"), "complex64"),
 }
-SIGMF_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf")
+SIGMF_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
+UINT8_ZERO = 127.5  # as an RTL-SDR has it
+
+
+def is_sigmf(path: Path) -> bool:
+    return path.name.lower().endswith(SIGMF_SUFFIXES)
 
 
 def read_raw(path: Path, shape: str | None, dtype: str | None) -> Stored:
@@ -37,6 +45,9 @@ def read_raw(path: Path, shape: str | None, dtype: str | None) -> Stored:
         )
     sizes = _fitted_shape(shape, count, path)
     stored = Stored.mapped(lambda: np.memmap(path, value, "r", shape=sizes)).with_fields_joined()
+    if value == DTYPES["uint8"]:
+        unsigned = stored.read
+        stored = replace(stored, read=lambda at: unsigned(at) - UINT8_ZERO * (1 + 1j))
     return replace(stored, full_scale=2 ** (4 * value.itemsize - 1) if value.names else 1)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mimolink.csi.io.notes import note_in_npy
 from mimolink.csi.io.options import ReadOptions, overridden, stated_by_name
-from mimolink.csi.io.raw import RAW_SUFFIXES, SIGMF_SUFFIXES, read_raw, read_sigmf
+from mimolink.csi.io.raw import RAW_SUFFIXES, SIGMF_SUFFIXES, is_sigmf, read_raw, read_sigmf
 from mimolink.csi.io.stored_array import NUMBERS, Index, Stored, Variables, unreadable
 from mimolink.csi.io.variables import choose
 from mimolink.errors import InvalidInputError, MimolinkError
@@ -59,9 +59,13 @@ def open_arrays(path: Path, options: ReadOptions) -> list[Stored]:
     ]
 
 
-def open_stored(path: Path, variable: str | None = None, shape: str | None = None) -> Stored:
+def open_stored(
+    path: Path, variable: str | None = None, shape: str | None = None, dtype: str | None = None
+) -> Stored:
     """The one array of a file, whatever its axes. shape: for a raw or SigMF file."""
-    first, *others = _open_file(path, path.name, {"variable": variable, "shape": shape})
+    first, *others = _open_file(
+        path, path.name, {"variable": variable, "shape": shape, "dtype": dtype}
+    )
     if others:
         raise InvalidInputError(f"{path.name} holds a cell of arrays. Save them as one.")
     return first
@@ -75,7 +79,7 @@ def find_csi_files(path: Path, raw_dtype: str | None = None) -> list[Path]:
     files = sorted(
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in suffixes
+        if file.name.lower().endswith(tuple(suffixes))
         and file.is_file()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
@@ -110,7 +114,7 @@ def _variables(path: Path, options: ReadOptions) -> Variables:
     suffix, shape, dtype = path.suffix.lower(), options.get("shape"), options.get("dtype")
     with path.open("rb") as file:
         start = file.read(256)
-    if suffix in SIGMF_SUFFIXES:
+    if is_sigmf(path):
         return {"array": [read_sigmf(path, shape)]}
     if suffix in RAW_SUFFIXES or (suffix not in READERS and (shape or dtype)):
         return {"array": [read_raw(path, shape, dtype)]}

@@ -317,10 +317,20 @@ def test_sigmf(tmp_path, capture, datatype, part, channels):
     about = {"core:datatype": datatype, "core:num_channels": channels}
     recording = sigmf.SigMFFile(data_file=data, global_info=about)
     recording.tofile(tmp_path / "a.sigmf-meta")
-    recording.archive(tmp_path / "b.sigmf")
-    for name in ("a.sigmf-meta", "a.sigmf-data", "b.sigmf"):
+    archives = ("b.sigmf", "c.sigmf.gz", "d.sigmf.xz", "e.sigmf.zip")
+    for name in archives:
+        recording.tofile(tmp_path / name)
+    for name in ("a.sigmf-meta", "a.sigmf-data", *archives):
         source = CsiSource.open(tmp_path / name, shape="-1,64,32")
         np.testing.assert_array_equal(source.read(1, 5), capture[1:5])
+
+
+@pytest.mark.parametrize(("name", "part", "zero"), [("a.cs8", "i1", 0), ("a.cu8", "u1", 127.5)])
+def test_eight_bit_captures(tmp_path, capture, name, part, zero):
+    parts = np.rint(capture.view(np.float32) * 100 / abs(capture).max() + zero)
+    parts.astype(part).tofile(tmp_path / name)
+    source = CsiSource.open(tmp_path / name, shape="-1,64,32")
+    np.testing.assert_array_equal(source.read(), (parts - zero).view(np.complex64))
 
 
 @pytest.mark.parametrize(
