@@ -7,8 +7,8 @@ loses almost nothing.
 import numpy as np
 
 from mimolink.core.arrays import Floats
-from mimolink.image.spreading import despread
 from mimolink.image.streams import Matrices
+from mimolink.radio.spreading import despread
 
 PHASE_NOISE = 0.8  # radians, from the plain copy's noise: one value in 10,000 slips a turn
 GAINS = np.exp(np.linspace(-0.2, 0.2, 161, dtype=np.float32))  # within 1.7 dB

@@ -12,9 +12,9 @@ from mimolink.core.parallel import IMAGE_POOL, cut, in_chunks
 from mimolink.image.blind import cancel_leaks, despread_coherently
 from mimolink.image.codec import Decoded, ImageCodec
 from mimolink.image.metrics import psnr_db
-from mimolink.image.spreading import spread
 from mimolink.image.streams import Matrices, Streams
 from mimolink.image.tiling import Part, Pixels, Shape, cut_into_parts, from_tiles, to_tiles
+from mimolink.radio.spreading import spread
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER
 from mimolink.runtime.manifests.image import ImageSpec

@@ -16,8 +16,8 @@ import numpy as np
 from mimolink.core.arrays import Floats
 from mimolink.image.photo.allocation import RUN_ENDS, SLOTS_PER_BIT, Run
 from mimolink.image.photo.ldpc import Bits, RepeatAccumulate, least_sinr
-from mimolink.image.spreading import despread, spread
 from mimolink.radio.sequences import fixed_signs
+from mimolink.radio.spreading import despread, spread
 
 PREAMBLE_SLOTS = 48
 PREAMBLE_SNR = 70  # its energy over one slot's noise, at the margin

@@ -7,8 +7,8 @@ import numpy as np
 
 from mimolink.core.arrays import Floats
 from mimolink.image.photo.pilots import Pilots
-from mimolink.image.spreading import despread, spread
 from mimolink.image.streams import Matrices, Streams
+from mimolink.radio.spreading import despread, spread
 
 LOUDEST = 1e6  # symbols have unit power, so that one beyond this is all noise
 
