@@ -59,8 +59,7 @@ build/oldest.txt: pyproject.toml
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[cpu]'
-	@echo "Compiling the codecs, once."
-	$(BIN)/python -c 'from mimolink.registry.catalogue import Catalogue; Catalogue().warm()'
+	$(BIN)/python -m mimolink.rpc.server.warming
 	@touch $@
 
 .venv/.everything: .venv/.runtime

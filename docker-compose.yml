@@ -24,7 +24,7 @@ x-health: &health
   interval: 10s
   timeout: 8s
   retries: 3
-  start_period: 3m # on a CPU unlike the builder's, the codecs are compiled again
+  start_period: 3m # on a CPU that the image was not built for, the codecs are compiled again
 
 services:
   ue:

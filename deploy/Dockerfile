@@ -18,11 +18,10 @@ COPY bs_service bs_service
 COPY trainer trainer
 RUN --mount=type=cache,target=/root/.cache/pip python3 -m venv /opt/mimolink \
     && /opt/mimolink/bin/pip install --constraint constraints.txt ".[${EXTRAS}]"
-# Compile the codecs now, so that a container starts in seconds. -P: the installed copy.
-RUN NUMBA_CACHE_DIR=/opt/mimolink/compiled /opt/mimolink/bin/python -P -c \
-    "from mimolink.registry.catalogue import Catalogue; Catalogue(device='cpu').warm()"
 COPY deploy/entrypoint.sh /opt/mimolink/bin/entrypoint
 RUN chmod 755 /opt/mimolink/bin/entrypoint
+# Compile the codecs now, so that a container starts in seconds. -P: the installed copy.
+RUN /opt/mimolink/bin/entrypoint /opt/mimolink/bin/python -P -m mimolink.rpc.server.warming
 
 FROM ${BASE}
 ARG EXTRAS=cpu
@@ -34,7 +33,6 @@ COPY --from=build /opt/mimolink /opt/mimolink
 ENV PATH=/opt/mimolink/bin:${PATH} \
     HOME=/tmp \
     USER=mimolink \
-    NUMBA_CACHE_DIR=/tmp/compiled \
     MIMOLINK_HOST=0.0.0.0
 WORKDIR /app
 USER 10001:10001

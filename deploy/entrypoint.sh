@@ -9,14 +9,9 @@ if [ "$(id -u)" = 0 ] && [ -d models ] && [ "$(stat -c %u models)" != 0 ]; then
     "$0" "$@"
 fi
 
-# numba ignores a cache that it cannot write to, and adds to it on a CPU unlike the builder's, so it
-# gets a copy. /dev/shm stays writable when all else is read-only.
-if [ ! -w "$NUMBA_CACHE_DIR" ] && [ ! -w "$(dirname "$NUMBA_CACHE_DIR")" ]; then
-  export NUMBA_CACHE_DIR=/dev/shm/compiled
-fi
-if [ ! -e "$NUMBA_CACHE_DIR/.copied" ]; then
-  cp -RT "$(dirname "$0")/../compiled" "$NUMBA_CACHE_DIR"
-  touch "$NUMBA_CACHE_DIR/.copied"
+# One target for every x86-64 CPU with AVX2, so that the loops compiled in the build serve them all.
+if [ -z "${NUMBA_CPU_NAME:-}" ] && grep -w avx2 /proc/cpuinfo | grep -w fma | grep -qw bmi2; then
+  export NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=+avx2
 fi
 
 exec "$@"

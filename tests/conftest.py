@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's idle threads spin
@@ -18,18 +16,9 @@ settings.register_profile("long", deadline=None, max_examples=500, database=None
 settings.load_profile("quick")
 
 
-def pytest_sessionstart(session):
-    """Compile in another process: fresh loops round differently from the services' cached ones."""
-    if not hasattr(session.config, "workerinput"):
-        warm = "from mimolink.registry.catalogue import Catalogue; Catalogue(device='cpu').warm()"
-        subprocess.run([sys.executable, "-c", warm], check=True)
-
-
 @pytest.fixture(scope="session")
 def catalogue():
-    catalogue = Catalogue(device="cpu")
-    catalogue.warm()
-    return catalogue
+    return Catalogue(device="cpu")
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +37,7 @@ def photograph():
 
 
 @pytest.fixture(scope="session")
-def pair(catalogue):
+def pair():
     """A UE and a BS that tests share, and so must not stop."""
     with serve_pair() as services:
         yield services

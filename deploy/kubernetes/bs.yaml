@@ -47,7 +47,7 @@ spec:
           resources:
             requests: {cpu: "1", memory: 512Mi}
             limits: {cpu: "2", memory: 1Gi} # the threads are sized from this quota
-          # On a CPU unlike the builder's, the codecs are compiled again before the port opens.
+          # On a CPU that the image was not built for, the codecs are compiled again before the port opens.
           startupProbe:
             grpc: {port: 50052}
             periodSeconds: 2

@@ -88,13 +88,12 @@ def test_the_services_compile_nothing(project, link, indoor):
     with link.track(bits=128) as track:
         for sample in indoor[:3]:
             track.feedback(sample)
-    count = "find {} -name '*.nbc' -printf '%P\n' | sort"
     for name in ("ue", "bs", "traffic"):
-        built, now = (
-            project.compose("exec", "--no-TTY", name, "sh", "-c", count.format(folder)).split()
-            for folder in ("/opt/mimolink/compiled", "$NUMBA_CACHE_DIR")
+        built, since = (
+            project.compose("exec", "--no-TTY", name, "find", folder, "-name", "*.loop")
+            for folder in ("/opt/mimolink", "/tmp")
         )
-        assert built and now == built
+        assert built and not since
 
 
 def test_prometheus_answers_for_latency_and_nmse(project):

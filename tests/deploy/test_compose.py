@@ -15,19 +15,21 @@ from pathlib import Path
 
 import pytest
 import yaml
-from numba.core.caching import UserProvidedCacheLocator
+from llvmlite.binding import get_host_cpu_name
+from numpy._core._multiarray_umath import __cpu_features__
 from packaging.requirements import Requirement
 from support import ROOT, Prometheus, eventually, noise, program
 
 import mimolink
 from mimolink.client.processes import free_ports
-from mimolink.core.compiled import PACKAGE
+from mimolink.core.compiled.cache import writable_folder
 from mimolink.registry import SHIPPED
 from mimolink.rpc.server.serve import DRAIN_SECONDS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the entry point is for Linux")
 
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/mimolink.json").read_text())
+THIS_CPU = {"NUMBA_CPU_NAME": get_host_cpu_name()}  # so that the checkout can lend its loops
 DOCKERFILE = re.findall(
     r"^([A-Z]+) (.*)", (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", ""), re.MULTILINE
 )
@@ -44,7 +46,7 @@ def output(*command, **options):
 
 
 def compiled_files(folder):
-    return {path.relative_to(folder): hash(path.read_bytes()) for path in folder.rglob("*.nb?")}
+    return {path.relative_to(folder): hash(path.read_bytes()) for path in folder.rglob("*.loop")}
 
 
 def read_compose(*overrides, **variables):
@@ -109,11 +111,10 @@ class Stack(Prometheus):
             elif instruction == "RUN" and "pip install" in text:
                 self._install(source, Path(self.local(re.search(r"-m venv (\S+)", text)[1])))
             elif instruction == "RUN":
-                if cache := re.match(r"NUMBA_CACHE_DIR=(\S+)", text):
-                    self._lend_compiled_loops(Path(self.local(cache[1])))
                 environment = {"PATH": os.defpath, "PYTHONPATH": str(self.root / "cpu")}
-                output("sh", "-c", self.local(text), cwd=source, env=environment)
+                output("sh", "-c", self.local(text), cwd=source, env=environment | THIS_CPU)
         shutil.rmtree(source)
+        self.compiled_in_build = compiled_files(self.root)
 
     def _install(self, source, prefix):
         """As the Dockerfile's pip would, but with nothing downloaded."""
@@ -125,15 +126,7 @@ class Stack(Prometheus):
         (installed,) = distributions(name="mimolink", path=[str(self.site)])
         for extra in ("cpu", "train"):
             borrow(installed.requires, extra, self.root / extra)
-
-    def _lend_compiled_loops(self, cache):
-        """The checkout's, which saves a minute. numba names each folder after its source's path."""
-        name_for = UserProvidedCacheLocator.get_suitable_cache_subpath
-        for source in PACKAGE.rglob("__init__.py"):
-            installed = self.site / source.relative_to(PACKAGE.parent)
-            for ours in PACKAGE.glob(f"__pycache__/numba-*/{name_for(source)}"):
-                theirs = cache / ours.parent.name / name_for(installed)
-                shutil.copytree(ours, theirs, ignore=shutil.ignore_patterns("*.tmp.*"))
+        shutil.copytree(writable_folder(), self.site / "mimolink/__pycache__/loops")
 
     def options(self, name):
         """Those of a process inside this service's container."""
@@ -142,6 +135,7 @@ class Stack(Prometheus):
         environment = {key: self.local(value, name) for key, value in given.items()}
         if "build" in service:
             environment["PYTHONPATH"] = str(self.root / service["build"]["args"]["EXTRAS"])
+            environment |= THIS_CPU
         else:
             environment["PATH"] = str(Path(program(name)).parent)
         return {"cwd": self.workdir, "env": environment}
@@ -209,8 +203,7 @@ def stack(image):
         }
         for name, process in processes.items():
             image.wait_until_healthy(name, process)
-        cache = Path(image.options("ue")["env"]["NUMBA_CACHE_DIR"])
-        image.compiled_at_start = compiled_files(cache)
+        image.compiled_at_start = compiled_files(image.root)
         processes["traffic"] = started.enter_context(image.running("traffic"))
         yield image
     assert {name: process.returncode for name, process in processes.items() if process.poll()} == {}
@@ -346,8 +339,14 @@ def test_the_rules_name_only_metrics_that_exist(stack, outdoor):
 
 
 def test_the_services_start_from_the_codecs_compiled_at_build_time(stack):
-    built = compiled_files(stack.root / "opt/mimolink/compiled")
-    assert built and stack.compiled_at_start == built
+    assert stack.compiled_in_build and stack.compiled_at_start == stack.compiled_in_build
+
+
+@pytest.mark.skipif(not __cpu_features__.get("AVX2"), reason="it needs a CPU with AVX2")
+def test_a_containers_loops_are_for_any_cpu_with_avx2():
+    script = "from mimolink.core.compiled.program import target; print(*target()[0][1:])"
+    said = output("sh", ROOT / "deploy/entrypoint.sh", sys.executable, "-c", script)
+    assert said == "x86-64-v3 +avx2\n"
 
 
 def test_the_trainer_writes_a_model_that_both_services_load(stack):

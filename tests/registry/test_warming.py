@@ -15,7 +15,7 @@ SCRIPT = """if True:
     from mimolink.registry.catalogue import Catalogue
 
     def loops():
-        found = (item for item in gc.get_objects() if type(item).__name__ == "CPUDispatcher")
+        found = (item for item in gc.get_objects() if type(item).__name__ == "Loop")
         return {(loop.__name__, signature) for loop in found for signature in loop.signatures}
 
     catalogue = Catalogue(device="cpu")

@@ -19,7 +19,7 @@ from mimolink.csi.codecs.paths.matrices import Matrices
 from mimolink.csi.codecs.paths.modes import Encoded, Goal, clean_error
 from mimolink.csi.codecs.paths.peaks import Dictionary, sidelobe_of
 from mimolink.csi.codecs.paths.quantising import read_paths
-from mimolink.csi.codecs.paths.search import Job, Plan, pursue, write_best
+from mimolink.csi.codecs.paths.search import PathProblem, PathSet, search
 from mimolink.csi.codecs.paths.syntax import FINENESS, MOST_PATHS, Resolution
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.signal.layout import Csi, Layout, Panel
@@ -64,12 +64,9 @@ class Multipath:
         for index, (sample, norm) in enumerate(zip(*matrices, strict=True)):
             noise, target, errors[index] = goal.noise_of(index), goal.targets[index], 0
             if norm:
-                job = Job(sample, norm, entries, noise, target, MOST_PATHS, bits[index])
-                lengths[index], error, paths = write_best(
-                    job, self._plans(job), self.geometry, resolution, cancellation.flag()
-                )
+                problem = PathProblem(sample, norm, entries, noise, target, MOST_PATHS, bits[index])
+                _, (lengths[index], error, paths) = self._search(problem, write=True)
                 errors[index] = clean_error(error, noise, paths * freedom / entries)
-                cancellation.check()
         return encoded
 
     def decode(self, bits: Bits) -> Csi:
@@ -84,16 +81,18 @@ class Multipath:
         noise = noise_shares(csi, self.matrices.layout, snr_db)
         room, entries = np.zeros(2**16, np.uint8), self.matrices.entries
         for index, sample in enumerate(samples):
-            job = Job(sample, 1.0, entries, noise[index], 0.0, most_paths, room)
-            plan, _ = self._plans(job)
+            problem = PathProblem(sample, 1.0, entries, noise[index], 0.0, most_paths, room)
+            plan, _ = self._search(problem, write=False)
             samples[index] = self._synthesise(plan.parameters, plan.gains)
         return self.matrices.to_csi(samples, norms)
 
-    def _plans(self, job: Job) -> tuple[Plan, Plan]:
-        dictionary = self._dictionary_for(job.sample)
-        plans = pursue(job, dictionary, self.geometry, self.resolution, cancellation.flag())
+    def _search(self, problem: PathProblem, write: bool) -> tuple[PathSet, tuple[int, float, int]]:
+        dictionary = self._dictionary_for(problem.sample)
+        found = search(
+            problem, dictionary, self.geometry, self.resolution, cancellation.flag(), write
+        )
         cancellation.check()
-        return plans
+        return found
 
     def _dictionary_for(self, sample: Matrix) -> Dictionary:
         if self.matrices.span <= SEARCHED_TAPS:

@@ -7,7 +7,7 @@ still to come are moved to cancel its error: Babai's nearest-plane algorithm.
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers, Reals
-from mimolink.core.compiled import compiled, compiled_in_place
+from mimolink.core.compiled import compiled, compiled_in_place, compiled_large
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, phasor
 from mimolink.csi.codecs.paths.fitting import cholesky, dot, parameter_system
 from mimolink.csi.codecs.paths.syntax import (
@@ -19,7 +19,7 @@ from mimolink.csi.codecs.paths.syntax import (
     cell_count,
     new_fields,
     phase_count,
-    transfer,
+    read_or_write_fields,
 )
 from mimolink.csi.coding.arithmetic import Bits, start
 from mimolink.csi.coding.scale import scale_of
@@ -158,12 +158,12 @@ def dequantise(
     return parameters, gains
 
 
-@compiled
+@compiled_large
 def read_paths(
     bits: Bits, geometry: Geometry, resolution: Resolution
 ) -> tuple[Reals, Matrix, float]:
     """A codeword's paths: their parameters, their gains in steps, and the step."""
     fields = new_fields(MOST_PATHS, len(geometry.live), resolution.axes)
-    transfer(fields, resolution, start(bits, True), bits)
+    read_or_write_fields(fields, resolution, start(bits, True), bits)
     parameters, gains = dequantise(fields, 1.0, geometry, resolution)
     return parameters, gains, scale_of(fields.head[0])

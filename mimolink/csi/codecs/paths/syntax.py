@@ -82,7 +82,9 @@ def code_scale(state: Integers, bits: Bits, scale_code: int, stride: int) -> int
 
 
 @compiled
-def transfer(fields: Fields, resolution: Resolution, state: Integers, bits: Bits) -> None:
+def read_or_write_fields(
+    fields: Fields, resolution: Resolution, state: Integers, bits: Bits
+) -> None:
     """Write the fields with an arithmetic coder, or read them, as its `state` says."""
     head, rings, phases, _ = fields
     if resolution.first_version:
@@ -99,8 +101,8 @@ def transfer(fields: Fields, resolution: Resolution, state: Integers, bits: Bits
     put_box(boxes, 1, arc * (budget // 32 - 1), arc * (budget // 32 + 1), 24)
     head[1] = 1 + code(state, bits, head[1] - 1, MOST_PATHS, 1, boxes[:2])
     head[2] = code_uniform(state, bits, head[2], len(GROWTH_RATES))
-    _transfer_rings(fields, state, bits, boxes)
-    _transfer_parameters(fields, resolution, state, bits, boxes)
+    _read_or_write_rings(fields, state, bits, boxes)
+    _read_or_write_parameters(fields, resolution, state, bits, boxes)
     for path in range(head[1]):
         for group in range(rings.shape[1]):
             count = phase_count(rings[path, group])
@@ -108,7 +110,7 @@ def transfer(fields: Fields, resolution: Resolution, state: Integers, bits: Bits
 
 
 @compiled_in_place
-def _transfer_rings(fields: Fields, state: Integers, bits: Bits, boxes: Integers) -> None:
+def _read_or_write_rings(fields: Fields, state: Integers, bits: Bits, boxes: Integers) -> None:
     """From the weakest path up, so that their order is worth the bits that it saves."""
     head, rings, _, _ = fields
     groups, arc, largest = rings.shape[1], CIRCLE // RINGS, 1
@@ -132,7 +134,7 @@ def _transfer_rings(fields: Fields, state: Integers, bits: Bits, boxes: Integers
 
 
 @compiled
-def _transfer_parameters(
+def _read_or_write_parameters(
     fields: Fields, resolution: Resolution, state: Integers, bits: Bits, boxes: Integers
 ) -> None:
     """Each path's angles and delay, under an adaptive prior that favours those of earlier paths."""

@@ -9,7 +9,7 @@ from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.paths.pursuit.dictionary import COLUMNS, dictionary_of, synthesise
 from mimolink.csi.codecs.paths.pursuit.priors import BIT, anchor_logits, shipped_kernels, to_costs
 from mimolink.csi.codecs.paths.pursuit.search import best_atoms
-from mimolink.csi.codecs.paths.pursuit.syntax import transfer
+from mimolink.csi.codecs.paths.pursuit.syntax import read_or_write_fields
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.csi.signal.panel import beam_energies, beam_grid, steering
@@ -31,14 +31,14 @@ class Coder:
         """(samples, length)."""
         bits = np.zeros((len(ideal), length), np.uint8)
         for row, anchor, atoms in zip(bits, *self.analyse(ideal, length), strict=True):
-            self._transfer(row, False, ideal.shape[-1], anchor, atoms)
+            self._read_or_write(row, False, ideal.shape[-1], anchor, atoms)
         return bits
 
     def decode(self, bits: Bits, rank: int) -> Csi:
         anchors, atoms = np.zeros((len(bits), 2), np.int64), []
         for row, anchor in zip(np.array(bits), anchors, strict=True):
             space = np.zeros((len(row) + rank, COLUMNS), np.int64)
-            atoms.append(space[: self._transfer(row, True, rank, anchor, space)])
+            atoms.append(space[: self._read_or_write(row, True, rank, anchor, space)])
         return synthesise(atoms, rank, self.dictionary) * self._steering(anchors)
 
     def analyse(self, ideal: Csi, length: int) -> tuple[Integers, list[Integers]]:
@@ -85,11 +85,13 @@ class Coder:
         beams = steering(self.panel, anchors / self.dictionary.anchors)
         return np.tile(beams, self.panel.polarisations)[:, None, :, None]
 
-    def _transfer(
+    def _read_or_write(
         self, bits: Bits, reading: bool, rank: int, anchor: Integers, atoms: Integers
     ) -> int:
         sizes = self.dictionary.sizes
-        return transfer(bits, reading, rank, anchor, atoms, self.anchor_costs, sizes, self.kernels)
+        return read_or_write_fields(
+            bits, reading, rank, anchor, atoms, self.anchor_costs, sizes, self.kernels
+        )
 
 
 coder_of = lru_cache(maxsize=8)(Coder)

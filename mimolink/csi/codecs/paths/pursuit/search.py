@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.core.compiled import compiled, compiled_in_place
+from mimolink.core.compiled import compiled, compiled_in_place, compiled_large
 from mimolink.csi.codecs.paths.pursuit.dictionary import (
     AZIMUTH,
     COLUMNS,
@@ -88,7 +88,7 @@ def best_atoms(
     return atoms[:count].copy(), cost
 
 
-@compiled
+@compiled_large
 def _search(
     target: Csi,
     earlier: Csi,

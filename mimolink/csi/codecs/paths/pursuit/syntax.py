@@ -7,7 +7,7 @@ atom of a layer has no delay or gain: a precoder's subbands each have a free pha
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_large
 from mimolink.csi.codecs.paths.pursuit.dictionary import (
     AZIMUTH,
     ELEVATION,
@@ -28,8 +28,8 @@ from mimolink.csi.codecs.paths.pursuit.priors import (
 from mimolink.csi.coding.arithmetic import Bits, code_by_table, finish, start
 
 
-@compiled
-def transfer(
+@compiled_large
+def read_or_write_fields(
     bits: Bits,
     reading: bool,
     rank: int,

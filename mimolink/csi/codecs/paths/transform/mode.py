@@ -57,7 +57,7 @@ class Trial(NamedTuple):
     bits: Bits
 
 
-class Job(NamedTuple):
+class TransformProblem(NamedTuple):
     """One sample to encode. Errors and noise are shares of its energy."""
 
     response: NDArray[np.complex128]  # (subcarriers, live ports) at unit norm
@@ -101,15 +101,17 @@ class Transform:
                 continue
             response = self.matrices.to_response(sample)
             live = response[:, self.matrices.live_ports].astype(complex, "C")
-            job = Job(live, norm, noise, target, goal.room)
+            problem = TransformProblem(live, norm, noise, target, goal.room)
             peak = int(self.matrices.delay_powers(response, self.delays).argmax())
             choices, searches = (
-                self._choices(job, peak),
+                self._choices(problem, peak),
                 SEARCHES[: 1 if live.size > LARGE else None],
             )
-            trials = [self._variable_rate(job, *choices[rank], price) for rank, price in searches]
+            trials = [
+                self._variable_rate(problem, *choices[rank], price) for rank, price in searches
+            ]
             if fixed_rate.suits(self.ports, goal.room):
-                trials += [self._fixed_rate(job, peak, shape) for shape in range(len(SHAPES))]
+                trials += [self._fixed_rate(problem, peak, shape) for shape in range(len(SHAPES))]
             errors[index], lengths[index], bits[index] = min(trials, key=lambda trial: trial[:2])
         return encoded
 
@@ -120,7 +122,7 @@ class Transform:
     def _read(self, bits: Bits) -> tuple[Matrix, float]:
         """A sample in units of its scale, and that scale."""
         coder = start(bits, True)
-        head = self._transfer(Head(0, 0, 0, 0), coder, bits)
+        head = self._read_or_write(Head(0, 0, 0, 0), coder, bits)
         if head.fixed:
             ring = [code_uniform(coder, bits, 0, 2) for _ in range(_ring_length(coder, bits))]
             gains = fixed_rate.decode(np.array(ring, np.uint8), self.ports, head.kind)
@@ -134,7 +136,7 @@ class Transform:
         response[:, self.matrices.live_ports] = live * self._ramp(-head.delay)
         return self.matrices.from_response(response), scale_of(head.scale_code)
 
-    def _transfer(self, head: Head, coder: Integers, bits: Bits) -> Head:
+    def _read_or_write(self, head: Head, coder: Integers, bits: Bits) -> Head:
         """Write the head, or read it."""
         fixed = code_uniform(coder, bits, head.fixed, 1 + fixed_rate.suits(self.ports, len(bits)))
         return Head(
@@ -148,20 +150,22 @@ class Transform:
         """(subcarriers, 1): what takes this delay away."""
         return np.exp(2j * np.pi * delay / self.delays * self.matrices.positions)[:, None]
 
-    def _coefficients(self, job: Job, delay: int, basis: Reals) -> Reals:
+    def _coefficients(self, problem: TransformProblem, delay: int, basis: Reals) -> Reals:
         """(..., degrees, 2 × ports): each port's real and imaginary part in turn."""
         cancellation.check()
-        affordable = 8 + 4 * job.room // self.ports
-        return basis[..., :affordable, :] @ (job.response * self._ramp(delay)).view(float)
+        affordable = 8 + 4 * problem.room // self.ports
+        return basis[..., :affordable, :] @ (problem.response * self._ramp(delay)).view(float)
 
-    def _choices(self, job: Job, peak: int) -> list[tuple[int, int, float]]:
+    def _choices(self, problem: TransformProblem, peak: int) -> list[tuple[int, int, float]]:
         """The most promising delays and warps, each with its level from reverse water-filling."""
         delays = np.unique((peak + (DELAYS * self.per_tap).astype(int)) % self.delays)
         bases = self.bases
-        energies = np.array([np.square(self._coefficients(job, d, bases)).sum(2) for d in delays])
+        energies = np.array(
+            [np.square(self._coefficients(problem, d, bases)).sum(2) for d in delays]
+        )
         outside = 1 - energies.sum(2)
         energies = -np.sort(-energies) + 1e-30
-        bits, counts = (job.room - HEAD_BITS) / self.ports, np.arange(1, energies.shape[2] + 1)
+        bits, counts = (problem.room - HEAD_BITS) / self.ports, np.arange(1, energies.shape[2] + 1)
         levels = np.exp2((np.log2(energies).cumsum(2) - bits) / counts).max(2)
         errors = outside + np.minimum(energies, levels[..., None]).sum(2)
         best = np.argsort(errors, axis=None)[: len(SEARCHES)]
@@ -171,48 +175,48 @@ class Transform:
         ]
 
     def _variable_rate(
-        self, job: Job, delay: int, warp: int, level: float, usual_price: float
+        self, problem: TransformProblem, delay: int, warp: int, level: float, usual_price: float
     ) -> Trial:
         """ECTCQ of the rows, with a search for the finest step that fits or the target's coarsest.
 
         The step has whole codes only. Between them, the price of a bit fills the room.
         """
-        rows = self._coefficients(job, delay, self.bases[warp])
-        energies, noise = np.vecdot(rows, rows) + 1e-300, job.noise / len(job.response)
+        rows = self._coefficients(problem, delay, self.bases[warp])
+        energies, noise = np.vecdot(rows, rows) + 1e-300, problem.noise / len(problem.response)
         # Wiener's gain for each row, with a margin of two deviations in the noise's energy.
         gains = np.maximum(1 - noise * (1 + 2 / self.ports**0.5) / energies, 0)
         rows, powers = rows * gains[:, None], gains**2 * energies / rows.shape[1]
         # For each count of rows: the error if they were exact, plus the energy that they hold.
-        whole = np.vdot(job.response, job.response).real
+        whole = np.vdot(problem.response, problem.response).real
         unsent = whole - (2 * gains * (1 - gains) * energies).cumsum()
-        fitted = gains.cumsum() / len(job.response)
+        fitted = gains.cumsum() / len(problem.response)
 
         def code_for(step: float) -> float:
-            return CODE_OF_ONE + STEPS * np.log2(step * job.norm)
+            return CODE_OF_ONE + STEPS * np.log2(step * problem.norm)
 
         finest = max(code_for(energies.max() ** 0.5 / INDICES), 1)
-        distortion = max(level, job.target / len(rows)) / rows.shape[1]
+        distortion = max(level, problem.target / len(rows)) / rows.shape[1]
         tuning = code_for(
             (2 * np.log(2) * distortion / usual_price) ** 0.5
         )  # a code, and a fraction
         too_fine, too_coarse, stride = -np.inf, np.inf, 2.0
-        best = Trial(np.inf, 0, np.zeros(job.room, np.uint8))
+        best = Trial(np.inf, 0, np.zeros(problem.room, np.uint8))
         for _ in range(MOST_PASSES):
             tuning = min(max(tuning, finest), LARGEST_CODE)
-            head, bits = Head(0, round(tuning), delay, warp), np.zeros(job.room, np.uint8)
-            step = scale_of(head.scale_code) / job.norm
+            head, bits = Head(0, round(tuning), delay, warp), np.zeros(problem.room, np.uint8)
+            step = scale_of(head.scale_code) / problem.norm
             price = usual_price * 4 ** ((tuning - head.scale_code) / STEPS)
             tried = np.flatnonzero(powers > LEAST_POWER * price * step**2).max(initial=0) + 1
-            self._transfer(head, coder := start(bits, False), bits)
+            self._read_or_write(head, coder := start(bits, False), bits)
             length, count, removed, full = write_rows(
                 rows[:tried] / step, price, coder, bits, priors(), cancellation.flag()
             )
             cancellation.check()
-            error = job.outcome(unsent[count - 1] - removed * step**2, fitted[count - 1])
+            error = problem.outcome(unsent[count - 1] - removed * step**2, fitted[count - 1])
             if count and (error, length) < best[:2]:
                 bits[length:] = 0
                 best = Trial(error, length, bits)
-            if full or error == job.target:
+            if full or error == problem.target:
                 too_fine = tuning
             else:
                 too_coarse = tuning
@@ -222,22 +226,24 @@ class Transform:
             stride *= 2
         return best
 
-    def _fixed_rate(self, job: Job, delay: int, shape: int) -> Trial:
+    def _fixed_rate(self, problem: TransformProblem, delay: int, shape: int) -> Trial:
         """The first row alone: a gain for each port, at one delay."""
-        gains: Matrix = self._coefficients(job, delay, self.bases[0, :1])[0].view(complex)
-        power, bits = np.vdot(gains, gains).real, np.zeros(job.room, np.uint8)
+        gains: Matrix = self._coefficients(problem, delay, self.bases[0, :1])[0].view(complex)
+        power, bits = np.vdot(gains, gains).real, np.zeros(problem.room, np.uint8)
         # A good code's words are smaller than their source, by the error that they leave.
-        sent = power * (1 - 2 ** ((HEAD_BITS - job.room) / self.ports)) / self.ports
-        coarse = min(max(round(code_of(sent**0.5 * job.norm) / COARSE), 1), LARGEST_CODE // COARSE)
+        sent = power * (1 - 2 ** ((HEAD_BITS - problem.room) / self.ports)) / self.ports
+        coarse = min(
+            max(round(code_of(sent**0.5 * problem.norm) / COARSE), 1), LARGEST_CODE // COARSE
+        )
         head, coder = Head(1, coarse * COARSE, delay, shape), start(bits, False)
-        self._transfer(head, coder, bits)
-        scale, count = scale_of(head.scale_code) / job.norm, _ring_length(coder, bits)
+        self._read_or_write(head, coder, bits)
+        scale, count = scale_of(head.scale_code) / problem.norm, _ring_length(coder, bits)
         ring = fixed_rate.encode((gains / scale).astype(np.complex64), count, shape)
         for bit in ring.tolist():
             code_uniform(coder, bits, bit, 2)
         missed = gains - scale * fixed_rate.decode(ring, self.ports, shape)
         error = 1 - power + np.vdot(missed, missed).real
-        return Trial(job.outcome(error, 1 / len(job.response)), finish(coder, bits), bits)
+        return Trial(problem.outcome(error, 1 / len(problem.response)), finish(coder, bits), bits)
 
 
 transform_of = lru_cache(maxsize=16)(Transform)

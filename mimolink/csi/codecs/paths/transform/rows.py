@@ -4,7 +4,7 @@ import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
 from mimolink.core.cancellation import Flag
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled, compiled_large
 from mimolink.csi.codecs.paths.transform.context import (
     directions,
     forecast_row,
@@ -13,7 +13,7 @@ from mimolink.csi.codecs.paths.transform.context import (
     reflect,
 )
 from mimolink.csi.codecs.paths.transform.priors import STEP, Priors
-from mimolink.csi.codecs.paths.transform.trellis import transfer_row, viterbi
+from mimolink.csi.codecs.paths.transform.trellis import read_or_write_row, viterbi
 from mimolink.csi.coding.arithmetic import Bits, bits_used, code_by_table, code_uniform, finish
 
 FIRST_MAGNITUDE, FIRST_LEVELS = (
@@ -22,7 +22,7 @@ FIRST_MAGNITUDE, FIRST_LEVELS = (
 )  # the first row's is this, in fixed point, times a power of 4
 
 
-@compiled
+@compiled_large
 def write_rows(
     rows: Reals, price: float, coder: Integers, bits: Bits, priors: Priors, cancelled: Flag
 ) -> tuple[int, int, float, bool]:
@@ -45,7 +45,7 @@ def write_rows(
         for direction in range(directions(context)):
             reflect(wanted, context, direction)
         indices = viterbi(wanted, forecast, priors, price)
-        values = transfer_row(coder, bits, indices, forecast, priors)
+        values = read_or_write_row(coder, bits, indices, forecast, priors)
         for position, value in enumerate(values):
             removed += value * (2 * wanted[position] - value)
         ending = coder.copy()
@@ -64,7 +64,7 @@ def write_rows(
     return finish(best, bits), best_count, best_removed, full
 
 
-@compiled
+@compiled_large
 def read_rows(coder: Integers, bits: Bits, priors: Priors, rows: Reals) -> int:
     """Fill the first of `rows`, in steps, and return how many."""
     level = code_uniform(coder, bits, 0, FIRST_LEVELS)
@@ -72,7 +72,7 @@ def read_rows(coder: Integers, bits: Bits, priors: Priors, rows: Reals) -> int:
     unknown = np.zeros(rows.shape[1], np.int64)
     for row in range(len(rows)):
         forecast = forecast_row(context, row)
-        values = transfer_row(coder, bits, unknown, forecast, priors)
+        values = read_or_write_row(coder, bits, unknown, forecast, priors)
         for position, value in enumerate(values):
             rows[row, position] = value
         for direction in range(directions(context) - 1, -1, -1):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mimolink.core.compiled import compiled
+from mimolink.core.compiled import compiled_large
 from mimolink.csi.codecs.paths.atoms import Matrix, energy, row_energies
 
 MOST_COMPONENTS = 8
 MARGIN = 1.2  # gains of nearly equal magnitudes beat the bound, which is for Gaussian ones
 
 
-@compiled
+@compiled_large
 def is_out_of_reach(sample: Matrix, ports: int, noise: float, error: float, room: int) -> bool:
     """Whether this error needs more bits than `room`, from a coder that knows no steering vectors.
 

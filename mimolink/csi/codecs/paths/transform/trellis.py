@@ -87,7 +87,7 @@ def viterbi(values: Reals, forecast: Forecast, priors: Priors, price: float) -> 
 
 
 @compiled
-def transfer_row(
+def read_or_write_row(
     coder: Integers, bits: Bits, indices: Integers, forecast: Forecast, priors: Priors
 ) -> Integers:
     """Write the indices, or read them. Returns the values that they stand for, in steps."""
