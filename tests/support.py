@@ -134,7 +134,7 @@ class Served:
         return self.service.process
 
     def log(self):
-        return os.pread(self.service.log.fileno(), 2**20, 0).decode()
+        return self.service.logged()
 
     def scrape(self):
         with urlopen(f"http://127.0.0.1:{self.metrics_port}/metrics") as reply:
@@ -151,15 +151,13 @@ class Served:
 
 
 @contextmanager
-def serve(role, *flags, port=None, wait=True, env=None):
-    """A real "ue" or "bs" process, on free ports."""
-    spare_port, metrics_port = free_ports(2)
-    flags = [f"--metrics-port={metrics_port}", *map(str, flags)]
+def serve(role, *flags, port=0, wait=True, env=None):
+    """A real "ue" or "bs" process, on free ports. Without --warm, it loads what is used."""
+    (metrics_port,) = free_ports(1)
+    flags = [f"--metrics-port={metrics_port}", "--no-warm", *map(str, flags)]
     with (
         TemporaryFile("a+b") as log,
-        running(
-            f"{role}_service", port or spare_port, flags, os.environ | (env or {}), log
-        ) as service,
+        running(f"{role}_service", port, flags, os.environ | (env or {}), log) as service,
     ):
         if wait:
             service.wait_until_serving()

@@ -42,7 +42,7 @@ def demo(
     channels = {name: generate(name, SAMPLES, SEED) for name in ("indoor", "outdoor")}
     photograph, rows = read_image(PHOTOGRAPH)[0], []
     stderr.print("Starting a UE and a BS.")
-    with open_link(None, None, device) as link:
+    with open_link(None, None, device, warm=True) as link:
         for scenario, codec, bits in RUNS:
             csi = channels[scenario]
             result, seconds = _timed(link.feedback, csi, codec, bits)

@@ -36,12 +36,13 @@ def up(
     host = os.environ.get("MIMOLINK_HOST", "")
     bs_host = LOOPBACK if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     flags = [f"--device={device}", *([f"--models={models}"] if models else [])]
-    ue_flags = [*flags, f"--metrics-port={metrics_port}", f"--bs={bs_host}:{bs_port}"]
-    stderr.print("Starting. The first start compiles the codecs, which takes about a minute.")
+    ue_flags = [*flags, f"--metrics-port={metrics_port}"]
+    stderr.print("Starting a UE and a BS.")
     with (
         running("bs_service", bs_port, [*flags, f"--metrics-port={bs_metrics_port}"]) as bs,
-        running("ue_service", port, ue_flags) as ue,
+        running("ue_service", port, [*ue_flags, f"--bs={bs_host}:{bs.port}"]) as ue,
     ):
+        print(f"The UE is on port {ue.port}, and the BS on port {bs.port}.", flush=True)
         while bs.process.poll() is None and ue.process.poll() is None:
             time.sleep(0.2)
         raise SetupError("one service has ended, so the other is stopped.")

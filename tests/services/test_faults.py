@@ -51,18 +51,18 @@ def traffic(address, csi):
 def test_a_port_in_use_stops_start_up(flags):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as busy:
         flags = [flag.format(busy=busy.getsockname()[1]) for flag in flags]
-        done = run("bs_service", f"--port={free_ports(1)[0]}", *flags)
+        done = run("bs_service", "--port=0", *flags)
     assert done.returncode == 1
     assert done.stderr.startswith("error: cannot ") and "in use" in done.stderr
 
 
 def test_cuda_that_is_absent_or_a_damaged_model_stops_start_up(tmp_path, catalogue):
     (copy_model("transnet-indoor-64", tmp_path / "a", name="a") / "decoder.onnx").write_bytes(b"")
-    cases = [(f"--models={tmp_path}", "damaged or half copied"), ("--port=0", "port")]
+    cases = [(f"--models={tmp_path}", "damaged or half copied"), ("--port=65536", "port")]
     if catalogue.runtime.cuda_installed is False:
         cases.append(("--device=cuda", "mimolink[gpu]"))
     for flag, cause in cases:
-        done = run("ue_service", f"--port={free_ports(1)[0]}", "--metrics-port=0", flag)
+        done = run("ue_service", "--port=0", "--metrics-port=0", flag)
         assert done.returncode == 1
         assert cause in done.stderr and "Traceback" not in done.stderr
 

@@ -34,7 +34,7 @@ pytestmark = [pytest.mark.load, pytest.mark.usefixtures("catalogue")]
 
 @pytest.fixture(scope="module")
 def services():
-    with serve_pair() as services:
+    with serve_pair("--warm") as services:
         yield services
 
 
@@ -119,7 +119,7 @@ def seconds_until_idle(process):
 @pytest.mark.parametrize("samples", [256, 64])  # in a thread, and on the event loop
 def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(indoor, samples):
     request = ue_pb2.FeedbackCsiRequest(report=report(indoor[:samples]))
-    with serve_pair() as (ue, _), single_samples(ue.address, indoor[0]) as singles:
+    with serve_pair("--warm") as (ue, _), single_samples(ue.address, indoor[0]) as singles:
         resource.prlimit(ue.process.pid, resource.RLIMIT_DATA, (2**30, 2**30))
         calls = offer(ue.address, "FeedbackCsi", request, 5)
         assert peak_mb(ue.process) < 700
@@ -148,7 +148,7 @@ def test_large_messages_on_many_streams_wait_at_their_clients(indoor):
                 await asyncio.gather(*(event.wait() for event in events))
             await asyncio.gather(*senders)
 
-    with serve("ue", "--max-queue=1") as ue:
+    with serve("ue", "--warm", "--max-queue=1") as ue:
         before = peak_mb(ue.process)
         uvloop.run(flood(ue.address))
         assert peak_mb(ue.process) - before < 200  # one message on each stream is 270 MB
@@ -165,7 +165,7 @@ def test_a_flood_of_single_calls_is_answered_or_refused_and_all_are_counted(serv
 def test_calls_past_the_limit_are_refused_and_counted_while_the_bs_stalls(indoor):
     with (
         socket.create_server(("127.0.0.1", 0)) as stalled,  # it accepts, and never answers
-        serve("ue", f"--bs=127.0.0.1:{stalled.getsockname()[1]}") as ue,
+        serve("ue", "--warm", f"--bs=127.0.0.1:{stalled.getsockname()[1]}") as ue,
         grpc.insecure_channel(ue.address) as channel,
     ):
         stub = ue_pb2_grpc.UeServiceStub(channel)
@@ -231,7 +231,7 @@ def test_the_models_result_stands_when_paths_is_overloaded(services, outdoor):
 
 
 def test_a_large_input_waits_for_room_where_one_request_is_refused(indoor):
-    with serve("ue", "--max-queue=1") as ue, mimolink.Link(ue.address) as link:
+    with serve("ue", "--warm", "--max-queue=1") as ue, mimolink.Link(ue.address) as link:
         assert len(link.encode(indoor, "paths", 128)) == len(indoor)
         assert ue.metric("mimolink_requests_total", status="RESOURCE_EXHAUSTED") > 0
 
@@ -277,9 +277,9 @@ def test_small_requests_are_not_refused_for_the_large_ones_before_them(services,
 
 def test_calls_avoid_a_frozen_replica(indoor):
     with (
-        serve("bs", wait=False) as frozen,
-        serve("bs") as sound,
-        serve("ue", f"--bs={frozen.address},{sound.address}") as ue,
+        serve("bs", "--warm", wait=False) as frozen,
+        serve("bs", "--warm") as sound,
+        serve("ue", "--warm", f"--bs={frozen.address},{sound.address}") as ue,
         single_samples(ue.address, indoor[0]) as small,
         single_samples(ue.address, indoor[:80]) as large,
     ):

@@ -29,31 +29,40 @@ def launch(settings_type: type[ServiceSettings], service: str) -> None:
         # Start-up has nothing to undo, and a library's callback could swallow a SystemExit.
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
         os.environ.update(ENVIRONMENT | dict(os.environ))
-        _check_port(settings)
-        if settings.workers > 1:
-            _supervise(settings, service)
-        else:
-            from mimolink.rpc.server.metrics import serve_metrics
+        shares_port = settings.workers > 1 or not settings.port
+        with _reserve_port(settings) as reserved:
+            if settings.port:
+                reserved.close()
+            else:
+                settings.port = reserved.getsockname()[1]
+                print(f"port {settings.port}", flush=True)
+            if settings.workers > 1:
+                _supervise(settings, service)
+            else:
+                from mimolink.rpc.server.metrics import serve_metrics
 
-            serve_metrics(settings)
-            _work(settings, service)
+                serve_metrics(settings)
+                _work(settings, service, shares_port)
 
 
-def _check_port(settings: ServiceSettings) -> None:
-    """At once, and also for workers, who would quietly share a port with another service's."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+def _reserve_port(settings: ServiceSettings) -> socket.socket:
+    """Bind it at once, for gRPC to share later. To listen would pass for being ready."""
+    reserved = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
     try:
-        with socket.socket(family) as probe:  # it never listens, which would pass for being ready
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((settings.host, settings.port))
+        if settings.port:  # a service that has just stopped must not be in the way
+            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind((settings.host, settings.port))
     except OSError as error:
         raise SetupError(
             f"cannot listen on {settings.host}:{settings.port} ({os.strerror(error.errno or 0)}). "
             "Give another --host or --port."
         ) from error
+    # Only now, or workers would quietly share a port with another service's.
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    return reserved
 
 
-def _work(settings: ServiceSettings, service: str) -> None:
+def _work(settings: ServiceSettings, service: str, shares_port: bool) -> None:
     with reporting_errors():
         import uvloop
 
@@ -63,7 +72,7 @@ def _work(settings: ServiceSettings, service: str) -> None:
         start_logging()
         limit_heaps()
         keep_message_buffers()
-        uvloop.run(serve(settings, resolve_name(service)))
+        uvloop.run(serve(settings, resolve_name(service), shares_port))
 
 
 def _supervise(settings: ServiceSettings, service: str) -> None:
@@ -76,7 +85,7 @@ def _supervise(settings: ServiceSettings, service: str) -> None:
         serve_metrics(settings, folder)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         os.environ.setdefault(THREADS_VARIABLE, str(max(cores() // settings.workers, 1)))
-        arguments = (settings.model_copy(update={"parent": os.getpid()}), service)
+        arguments = (settings.model_copy(update={"parent": os.getpid()}), service, True)
         context = multiprocessing.get_context("spawn")
         workers = [context.Process(target=_work, args=arguments) for _ in range(settings.workers)]
         for worker in workers:

@@ -23,6 +23,7 @@ from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Queue
 from mimolink.rpc.server.methods import Methods
 from mimolink.rpc.server.settings import ServiceSettings
+from mimolink.rpc.server.warming import warm
 from mimolink.rpc.transport import MESSAGE_OPTIONS, Tls
 from mimolink.v1 import image_pb2, models_pb2
 
@@ -59,13 +60,12 @@ class Host:
 Service = Callable[[Any, Host], AbstractAsyncContextManager[None]]
 
 
-async def serve(settings: ServiceSettings, service: Service) -> None:
+async def serve(settings: ServiceSettings, service: Service, shares_port: bool) -> None:
     tls = Tls(settings.tls_ca, settings.tls_cert, settings.tls_key)
-    server = grpc.aio.server(
-        options=[*SERVER_OPTIONS, ("grpc.so_reuseport", int(settings.workers > 1))],
-    )
+    server = grpc.aio.server(options=[*SERVER_OPTIONS, ("grpc.so_reuseport", int(shares_port))])
     catalogue = Catalogue(settings.models, settings.device, settings.fallback_limit_db)
-    catalogue.warm()
+    if settings.warm:
+        warm(catalogue)
     _publish(catalogue, settings)
     queue = Queue(settings.max_queue)
     methods, images = Methods(server, queue), ImageHalves(catalogue, queue)

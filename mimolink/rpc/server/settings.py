@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 from pydantic_settings import BaseSettings
 
 
@@ -18,11 +18,12 @@ class ServiceSettings(
     allow_inf_nan=False,
 ):
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
-    port: int = Field(ge=1, le=65535)
+    port: int = Field(ge=0, le=65535)
     metrics_port: int = Field(ge=0, le=65535)
     models: Path | None = Field(default=None, description="A folder of your own models, watched.")
     device: Literal["auto", "cpu", "cuda"] = Field(default="auto", description="For the networks.")
     workers: int = Field(default=1, ge=1, le=256, description="Processes that share the port.")
+    warm: bool = Field(default=True, description="Load every codec at the start, not when used.")
     max_queue: int = Field(default=128, ge=1, description="Large requests held before refusing.")
     tls_cert: Path | None = Field(default=None, description="Serve TLS with this certificate.")
     tls_key: Path | None = Field(default=None, description="Its key.")
@@ -34,6 +35,11 @@ class ServiceSettings(
     def fallback_limit_db(self) -> float | None:
         """Only a service that encodes has one."""
         return None
+
+    @field_validator("port", mode="wrap")
+    @classmethod
+    def _allow_any_port(cls, port: object, check: ValidatorFunctionWrapHandler) -> object:
+        return 0 if port in (0, "0") else check(port)
 
     @model_validator(mode="after")
     def _check_tls(self) -> Self:
