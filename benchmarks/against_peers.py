@@ -23,6 +23,7 @@ from benchmarks.timing import ROUNDS, Row, Table, median_seconds, ratio
 from mimolink.core.parallel import cut
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
 from mimolink.registry import SHIPPED
+from mimolink.registry.catalogue import DEFAULT_MODEL
 from mimolink.runtime.manifests.base import ENCODER
 from mimolink.runtime.manifests.transnet import CsiSpec
 from mimolink.runtime.sessions import CpuNetwork
@@ -97,14 +98,15 @@ def race(load: str, ways: list[Way], clients: int, rate: float | None = None) ->
 
 def against_peers(device: str) -> Iterator[Table]:
     cores = sorted(os.sched_getaffinity(0))
-    codec = cast(TransNetCodec, mimolink.codec(device=device))
+    codec = mimolink.codec(DEFAULT_MODEL, device=device)
+    model = cast(TransNetCodec, codec.catalogue.codecs_named(DEFAULT_MODEL)[0])
     csi = mimolink.generate("indoor", 2048, seed=77)
-    tokens, paper_tokens = codec.aligner.align(csi)[0], csi.view(np.float32)
+    tokens, paper_tokens = model.aligner.align(csi)[0], csi.view(np.float32)
     paper = export(paper_encoder(), lambda count: {"tokens": torch.randn(count, 32, 64)}, "values")
     with ExitStack() as stack:
         paper_file = Path(stack.enter_context(TemporaryDirectory())) / ENCODER
         paper_file.write_bytes(paper)
-        files = {"shipped": SHIPPED / codec.name / ENCODER, "paper": paper_file}
+        files = {"shipped": SHIPPED / model.name / ENCODER, "paper": paper_file}
         ue = stack.enter_context(contenders.start_ours("ue", {cores[0]}, f"--device={device}"))
         echo = stack.enter_context(contenders.start_echo({cores[0]}))
         peers = [
@@ -164,7 +166,7 @@ def against_peers(device: str) -> Iterator[Table]:
 
         floors = {
             "bare ONNX Runtime, on aligned tokens": partial(
-                _in_sub_batches, codec.encoder, tokens[:256]
+                _in_sub_batches, model.encoder, tokens[:256]
             ),
             "the whole codec in process": partial(codec.encode, csi[:256]),
         }

@@ -51,9 +51,10 @@ def _row(measure: str, unit: str, result: float, target: int | None) -> Row:
 def _in_process(csi: np.ndarray, device: str, seconds: float) -> Iterator[Row]:
     codec = mimolink.codec(CODEC, device=device)
     codewords = codec.encode(csi)
+    plan = codec.catalogue.decoding(codewords.header)
     for measure, work, target in (
-        ("CSI to bits", partial(codec.pack_batch, csi, codewords.header), 10**6),
-        ("Bits to CSI", partial(codec.unpack_batch, codewords.packed, codewords.header), None),
+        ("CSI to bits", partial(plan.encode, csi), 10**6),
+        ("Bits to CSI", partial(plan.decode, codewords.packed), None),
         ("Codec.encode, with its checks", partial(codec.encode, csi), None),
     ):
         rate = round(len(csi) / median_seconds(work, seconds))

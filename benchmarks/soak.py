@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeVar
@@ -161,7 +160,7 @@ async def tracked_ue(
 ) -> None:
     """It walks to and fro, and its codewords are decoded here too, as the BS should have."""
     walk = mimolink.generate("outdoor", 1, seed=lifetime, steps=64, speed_kmh=3)[0]
-    walk, decoder, state = np.concatenate([walk, walk[::-1]]), cache(Catalogue().decoder), None
+    walk, decoding, state = np.concatenate([walk, walk[::-1]]), Catalogue().decoding, None
     async with grpc.aio.insecure_channel(address, MESSAGE_OPTIONS) as channel:
         open_stream = ue_tracking_pb2_grpc.UeTrackingServiceStub(channel).StreamTrackCsi
         stream = open_stream()
@@ -179,7 +178,7 @@ async def tracked_ue(
                 continue
             codewords = get_codewords(reply.response.codewords)
             header, packed = codewords.header, codewords.packed
-            _, expected, state = decoder(header).unpack_next(packed, header, state)
+            _, expected, state = decoding(header).codec.unpack_next(packed, header, state)
             tally["wrong"] += not _near(expected)(reply.response)
             starts_afresh = not unpack_bits(packed, PREFIX_BITS).any()
             tally["restarts"] += bool(starts_afresh and period % lifetime)

@@ -21,10 +21,12 @@ from benchmarks import contenders
 from benchmarks.against_peers import paper_encoder
 from benchmarks.timing import Row, Table, in_turns, ratio
 from mimolink.channels.rayleigh import complex_normal
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.files import read_image
 from mimolink.image.tiling import Pixels, to_tiles
+from mimolink.link.sweep import plans_by_budget
 from mimolink.registry.catalogue import Catalogue
 from trainer.image.network import Decoder
 from trainer.image.recipe import ImageRecipe
@@ -123,13 +125,14 @@ def _with_noise(link: mimolink.Link, csi: Csi) -> list[Row]:
 def _on_a_stream(link: mimolink.Link, echo: Any, sample: Csi) -> list[Row]:
     """The floor is two exchanges with a bare server, and the codec in process."""
     codec, payloads = mimolink.codec(CODEC), SimpleQueue[bytes | None]()
-    replies, header = echo(iter(payloads.get, None)), codec.encode(sample).header
+    replies = echo(iter(payloads.get, None))
+    model, header = codec.catalogue.decoding(codec.encode(sample).header)
 
     def floor() -> None:
         for _ in range(2):
             payloads.put(sample.tobytes())
             next(replies)
-        codec.unpack(codec.pack(sample[None], header), header)
+        model.unpack(model.pack(sample[None], header), header)
 
     with link.stream() as stream:
         least, ours = in_turns([floor, partial(stream.feedback, sample, CODEC)])
@@ -204,6 +207,7 @@ def _codecs(csi: Csi) -> list[Row]:
     models = os.environ.get("MIMOLINK_MODELS")
     catalogue = Catalogue(Path(models) if models else None, "cpu")
     own = [model.loaded for model in catalogue.store.live("csi") if not model.shipped]
+    layout = Layout(csi.shape[1:])
     torch.set_num_threads(1)
     paper, rows = paper_encoder(), []
     tokens = torch.tensor(csi[:64].view(np.float32))
@@ -213,11 +217,10 @@ def _codecs(csi: Csi) -> list[Row]:
         ("paths", 256),
         ("paths", 1024),
         ("etype2", 282),
-        *((codec.name, None) for codec in own if codec.fits(Layout(csi.shape[1:]))),
+        *((codec.name, None) for codec in own if plans_by_budget(codec, layout)),
     ):
-        codec = catalogue.codecs_named(name)[0]
-        codewords = codec.encode(csi[:64], bits)
-        header, packed = codewords.header, codewords.packed
+        codec, header = catalogue.plan(layout, Coding(name, bits))
+        packed = codec.pack(csi[:64], header)
         work = [
             lambda: [paper(row) for row in tokens.split(1)],
             lambda: [codec.pack(row[None], header) for row in csi[:64]],  # noqa: B023

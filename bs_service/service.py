@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from bs_service.settings import BsSettings
 from bs_service.tracking import TrackingCalls
 from mimolink.core import limits
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.signal.layout import Csi
@@ -48,7 +48,7 @@ class CsiCalls:
         with self._queue.place(max(reply_bytes(plan, len(codewords)), true_bytes)):
             if monitored:
                 true = get_truth(request.true_csi, "the true CSI", (len(codewords), *layout.shape))
-                scored = bs.Scored(*await self._scoring(plan, codewords.packed, true))
+                scored = bs.Monitored(*await self._scoring(plan, codewords.packed, true))
                 recovered = scored.recovered
                 metrics.count_scores(plan, codewords, scored)
                 if self._collector:
@@ -60,7 +60,7 @@ class CsiCalls:
         metrics.count_codewords(plan, codewords)
 
     async def _decode(self, plan: Plan, packed: Packed) -> Rows:
-        return (await self._queue.run_codec(Work.decoding, bs.decode, plan, packed),)
+        return (await self._queue.run_codec(Work.decoding, Plan.decode, plan, packed),)
 
     async def _decode_scored(self, plan: Plan, packed: Packed, true: Csi) -> Rows:
-        return await self._queue.run_codec(Work.decoding, bs.decode_scored, plan, packed, true)
+        return await self._queue.run_codec(Work.decoding, bs.decode_monitored, plan, packed, true)

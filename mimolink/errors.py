@@ -1,5 +1,7 @@
 """Failures that users can act on. Each becomes a gRPC status, or a message and an exit code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -13,6 +15,10 @@ class MimolinkError(Exception):
 
 class InvalidInputError(MimolinkError, ValueError):
     """The caller's data or arguments are wrong."""
+
+
+class TooFewBitsError(InvalidInputError):
+    """A codec needs more bits than it was given."""
 
 
 class OutOfStepError(MimolinkError):
@@ -50,6 +56,17 @@ class CodecError(MimolinkError):
 
 class SetupError(MimolinkError):
     """The installation, a model folder, the device or a port is unfit."""
+
+
+@contextmanager
+def taking_bits(what: str, bits: int) -> Iterator[None]:
+    """Explains a refusal of too few bits, where some of the user's went to something else."""
+    try:
+        yield
+    except TooFewBitsError as error:
+        if not bits:
+            raise
+        raise TooFewBitsError(f"{error} {what} takes {bits} of the bits given.") from None
 
 
 def first_problem(error: "ValidationError") -> str:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from mimolink.client.local import LocalCodec
 from mimolink.client.local import codec as load_codec
-from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.errors import InvalidInputError, require
 
@@ -15,14 +15,14 @@ import torch  # noqa: E402 (after the check that says how to install it)
 class Feedback(torch.nn.Module):
     """Encodes CSI to real bits and decodes it, on the CPU. The result is on the input's device.
 
-    codec: a name, or a codec. bits and options are those of `Codec.encode`, such as rank or axes.
+    codec: a name, or what `mimolink.codec` gave. bits and options are those of its `encode`.
     straight_through: pass gradients back as if the recovered channel were the input. Precoders
     have none.
     """
 
     def __init__(
         self,
-        codec: str | Codec = "paths",
+        codec: str | LocalCodec = "paths",
         bits: int | None = None,
         *,
         straight_through: bool = False,

@@ -1,11 +1,12 @@
 import os
+import shutil
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's idle threads spin
 
 import pytest
 from hypothesis import settings
-from support import serve_pair
+from support import ROOT, serve_pair
 
 import mimolink
 from mimolink.image.files import PHOTOGRAPH, read_image
@@ -19,6 +20,15 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def catalogue():
     return Catalogue(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def stored_models(tmp_path_factory):
+    """One folder of all the small models that releases have written."""
+    folder = tmp_path_factory.mktemp("stored-models")
+    for manifest in ROOT.glob("tests/stored/**/models/*/manifest.json"):
+        shutil.copytree(manifest.parent, folder / manifest.parent.name)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,10 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from types import SimpleNamespace
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -17,8 +19,10 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from mimolink.client.local import LocalCodec
 from mimolink.client.processes import Service, free_ports, running
 from mimolink.registry import SHIPPED
+from mimolink.registry.nesting import plan_decoding, plan_named
 from mimolink.runtime.folder import ModelFolder, content_id
 
 ROOT = Path(__file__).parents[1]
@@ -49,6 +53,19 @@ def noise(*shape, seed=0):
 def with_noise(csi, snr_db):
     power = (abs(csi) ** 2).mean(tuple(range(1, csi.ndim)), keepdims=True)
     return (csi + np.sqrt(power / 10 ** (snr_db / 10)) * noise(*csi.shape)).astype(np.complex64)
+
+
+class Local(LocalCodec):
+    """Any codec, with `encode` and `decode` as from `mimolink.codec`, beside its own members."""
+
+    def __init__(self, codec):
+        self.codec = codec
+        self.catalogue = SimpleNamespace(
+            plan=partial(plan_named, codec), decoding=partial(plan_decoding, find=lambda *_: codec)
+        )
+
+    def __getattr__(self, name):
+        return getattr(self.codec, name)
 
 
 def copy_model(shipped, folder, tweak=0, **changes):

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from support import noise
 
 from mimolink.csi.codecs.codeword_file import CodewordFile, StoredHeader
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.coding.archive import to_npz
@@ -78,7 +78,7 @@ def any_bytes(seed, *shape):
 
 def decoded(catalogue, path):
     stored = CodewordFile.open(path)
-    decode = decoding(Plan(catalogue.decoder(stored.header), stored.header))
+    decode = decoding(catalogue.decoding(stored.header))
     return np.concatenate([decode(block.packed) for block in stored.blocks()])
 
 
@@ -178,7 +178,7 @@ def test_any_site_archive(name, change, data):
     key = data.draw(st.sampled_from(sorted(arrays)))
     files[file] = to_npz(arrays | {key: CHANGES[change](arrays[key])})
     try:
-        codec = SiteCodec(name, folder.manifest.spec, files, {}, {})
+        codec = SiteCodec(name, folder.manifest.spec, files, PathCodec(), {})
     except (ValueError, TypeError, IndexError, MimolinkError):
         return
     with refused_or_right():

@@ -1,17 +1,19 @@
 """The UE's CSI calls."""
 
 import math
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.interface import Scored
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL
+from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.compose.default import mode_plans
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Mean, Ratios
-from mimolink.errors import OverloadedError, UnknownModelError
+from mimolink.errors import UnknownModelError
 from mimolink.link import ue
 from mimolink.link.monitoring import Monitor
 from mimolink.link.outcome import Outcome
@@ -26,7 +28,7 @@ from mimolink.rpc.messages import (
     reply_bytes,
 )
 from mimolink.rpc.server import metrics
-from mimolink.rpc.server.admission import LONGEST_WAIT_SECONDS, Work
+from mimolink.rpc.server.admission import Work
 from mimolink.rpc.server.batching import Batcher, Rows
 from mimolink.rpc.server.serve import Host
 from mimolink.v1 import bs_pb2, csi_pb2, ue_pb2
@@ -34,7 +36,6 @@ from ue_service.base_station import BaseStation
 from ue_service.settings import UeSettings
 
 STREAMED_BYTES = 2**19  # of CSI, up to which a quick codec reaches the BS on a lasting stream
-MERGED_PATIENCE_SECONDS = 0.15  # for paths, while other clients' finished samples wait too
 
 
 class Sent(NamedTuple):
@@ -48,18 +49,24 @@ class CsiCalls:
     def __init__(self, settings: UeSettings, host: Host, base_station: BaseStation) -> None:
         self._queue, self._base_station = host.queue, base_station
         self._monitor = Monitor(settings.monitor_share)
-        # Three routes, each giving codewords, any errors, and any recovered CSI.
-        self._unscored = Batcher(self._encode_unscored)
-        self._scored = Batcher(self._encode)
-        self._relayed = Batcher(self._relay)
+        # Each merges small requests, and gives rows for each of their samples.
+        self._encoding, self._scoring = Batcher(self._encode), Batcher(self._encode_scored)
+        self._drafting, self._decoding = Batcher(self._draft), Batcher(self._decode_at_bs)
+        self._relaying = Batcher(self._relay)
 
     async def encode(
         self, request: ue_pb2.EncodeCsiRequest, response: ue_pb2.EncodeCsiResponse
     ) -> None:
         csi, layout = get_report(request.report)
-        route = self._unscored if request.unscored and request.report.codec else self._scored
         with self._queue.place(csi.nbytes):
-            sent = await self._send(route, await self._plan(request.report, layout), csi)
+            plan = await self._plan(request.report, layout)
+            if len(plan.header.modes) > 1:
+                sent = _counted(plan, *await self._encode_by_default(plan, csi))
+            else:
+                route = (
+                    self._encoding if request.unscored and request.report.codec else self._scoring
+                )
+                sent = _counted(plan, *await route(plan, csi))
         put_codewords(response.codewords, sent.codewords.header, sent.codewords.packed)
         put_outcome(response.outcome, sent.outcome)
 
@@ -81,57 +88,70 @@ class CsiCalls:
         plan = await self._plan(report, layout)
         with self._queue.place(max(csi.nbytes, reply_bytes(plan, len(csi)))):
             try:
-                return await self._send(self._relayed, plan, csi)
+                return await self._send(plan, csi)
             except UnknownModelError:  # a replica has started without a model that the others had
                 self._base_station.decoders.forget()
                 if plan.header == (plan := await self._plan(report, layout)).header:
                     raise
-                return await self._send(self._relayed, plan, csi)
+                return await self._send(plan, csi)
 
     async def _plan(self, report: csi_pb2.CsiReport, layout: Layout) -> Plan:
         return await self._base_station.decoders.plan(layout, get_coding(report))
 
-    async def _send(self, route: Batcher, plan: Plan, csi: Csi) -> Sent:
-        packed, errors, recovered = await route(plan, csi)
-        codewords = Codewords(plan.header, packed)
-        outcome = Outcome.of(codewords, errors)
-        metrics.count_codewords(plan, codewords)
-        if outcome.fell_back_from:
-            metrics.FALLBACKS.labels(outcome.fell_back_from).inc(outcome.fallback_samples)
-        return Sent(plan, codewords, outcome, recovered)
+    async def _send(self, plan: Plan, csi: Csi) -> Sent:
+        if len(plan.header.modes) == 1:
+            return _counted(plan, *await self._relaying(plan, csi))
+        packed, errors = await self._encode_by_default(plan, csi)
+        return _counted(plan, packed, errors, *await self._decoding(plan, packed, csi))
 
-    async def _encode_unscored(self, plan: Plan, csi: Csi) -> Rows:
-        return await self._queue.run_codec(Work.encoding, ue.encode_unscored, plan, csi), None, None
+    async def _encode_by_default(self, plan: Plan, csi: Csi) -> tuple[Packed, Ratios]:
+        """Only this request waits for paths, or is refused by it."""
+        scored = Scored(*await self._drafting(plan, csi))
+        if len(poor := ue.poor_samples(plan, scored)):
+            model, paths = mode_plans(plan)
+            work = Work.encoding(paths, len(poor))
+            scored, drifted = await self._queue.run(work, ue.second_pass, plan, csi, scored, poor)
+            metrics.labelled(metrics.DRIFTED, model.codec.name).inc(drifted)
+        return scored.packed, scored.errors
+
+    async def _draft(self, plan: Plan, csi: Csi) -> Rows:
+        return await self._queue.run_codec(Work.encoding, ue.first_pass, plan, csi)
 
     async def _encode(self, plan: Plan, csi: Csi) -> Rows:
-        draft = await self._queue.run_codec(Work.encoding, ue.first_pass, plan, csi)
-        if poor := np.count_nonzero(draft.poor):
-            work = Work.encoding(plan.modes[-1], int(poor))
-            patience = MERGED_PATIENCE_SECONDS if plan.is_small(len(csi)) else LONGEST_WAIT_SECONDS
-            with suppress(OverloadedError):  # the models' result stands, with its error
-                better = self._queue.run(work, ue.second_pass, plan, csi, draft, patience=patience)
-                return *await better, None
-        return draft.packed, draft.errors, None
+        return (await self._queue.run_codec(Work.encoding, Plan.encode, plan, csi),)
+
+    async def _encode_scored(self, plan: Plan, csi: Csi) -> Rows:
+        return (await self._queue.run_codec(Work.encoding, Plan.encode_scored, plan, csi))[:2]
 
     async def _relay(self, plan: Plan, csi: Csi) -> Rows:
-        """Only a choice among codecs needs the UE to decode: else the BS's reply is scored."""
-        encode = self._encode if plan.codec.mode_plans else self._encode_unscored
-        packed, errors, _ = await encode(plan, csi)
+        """A named codec needs no decoding at the UE: the BS's reply is scored."""
+        (packed,) = await self._encode(plan, csi)
+        (recovered,) = await self._decode_at_bs(plan, packed, csi)
+        return packed, await self._score(plan, csi, recovered), recovered
+
+    async def _decode_at_bs(self, plan: Plan, packed: Packed, csi: Csi) -> Rows:
         message = bs_pb2.StreamDecodeCsiRequest()
-        request = message.request
-        put_codewords(request.codewords, plan.header, packed)
+        put_codewords(message.request.codewords, plan.header, packed)
         if self._monitor.is_due(Codewords(plan.header, packed).codec):
-            put_tensor(request.true_csi, csi)
-        small = csi.nbytes <= STREAMED_BYTES and plan.is_small(1)
+            put_tensor(message.request.true_csi, csi)
+        small = csi.nbytes <= STREAMED_BYTES and plan.cost.batchable > 0
         response = await self._base_station.decode_csi(message, small)
-        recovered = get_tensor(response.csi, np.complex64, "the BS's reply")
-        if errors is None:
-            errors = await self._score(plan, csi, recovered)
-        return packed, errors, recovered
+        return (get_tensor(response.csi, np.complex64, "the BS's reply"),)
 
     async def _score(self, plan: Plan, truth: Csi, recovered: Csi) -> Ratios:
         """Never refused, since the rest of the work is done."""
-        if plan.is_quick(len(truth)):
+        if len(truth) <= plan.cost.inline:
             return ue.score(plan, truth, recovered)
         work = Work.decoding(plan, len(truth))
         return await self._queue.run(work, ue.score, plan, truth, recovered, patience=math.inf)
+
+
+def _counted(
+    plan: Plan, packed: Packed, errors: Ratios | None = None, recovered: Any = None
+) -> Sent:
+    codewords = Codewords(plan.header, packed)
+    outcome = Outcome.of(codewords, errors)
+    metrics.count_codewords(plan, codewords)
+    if outcome.fell_back_from:
+        metrics.labelled(metrics.FALLBACKS, outcome.fell_back_from).inc(outcome.fallback_samples)
+    return Sent(plan, codewords, outcome, recovered)

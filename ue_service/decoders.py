@@ -3,10 +3,11 @@
 import asyncio
 import math
 import time
+from dataclasses import replace
 
 import grpc
 
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.layout import Layout
 from mimolink.registry.catalogue import Catalogue
@@ -21,8 +22,10 @@ LACKING_SECONDS, COMPLETE_SECONDS, SILENT_SECONDS = 0.02, 1.0, 5.0
 class BsDecoders:
     """It asks only when a request needs to know, over a channel of its own."""
 
-    def __init__(self, channel: grpc.aio.Channel, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    def __init__(
+        self, channel: grpc.aio.Channel, catalogue: Catalogue, max_nmse_db: float | None
+    ) -> None:
+        self._catalogue, self._max_nmse_db = catalogue, max_nmse_db
         self._stub = models_pb2_grpc.ModelServiceStub(channel)
         self._ids: frozenset[str] | None = None
         self._asked_at, self._silent_until = -math.inf, -math.inf
@@ -30,6 +33,8 @@ class BsDecoders:
 
     async def plan(self, layout: Layout, coding: Coding) -> Plan:
         """With models that the BS has too. Both ends always have the shipped ones."""
+        if coding.max_nmse_db is None and self._max_nmse_db is not None:
+            coding = replace(coding, max_nmse_db=self._max_nmse_db)
         own = self._catalogue.store.own_ids
         return self._catalogue.plan(layout, coding, await self._known_ids(own) if own else None)
 

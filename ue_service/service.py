@@ -24,7 +24,8 @@ async def service(settings: UeSettings, host: Host) -> AsyncIterator[None]:
         asking = connect(settings.bs, host.tls, grpc.aio, retries=False)
         for channel in (*channels.all, asking):
             await stack.enter_async_context(channel)
-        base_station = BaseStation(channels, BsDecoders(asking, host.catalogue))
+        decoders = BsDecoders(asking, host.catalogue, settings.max_nmse_db)
+        base_station = BaseStation(channels, decoders)
         csi = CsiCalls(settings, host, base_station)
         images = ImageCalls(host, base_station, csi)
         tracking = TrackingCalls(host, channels, base_station.decoders)

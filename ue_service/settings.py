@@ -20,9 +20,7 @@ class UeSettings(ServiceSettings, cli_prog_name="python -m ue_service"):
     )
     max_nmse_db: float | None = Field(
         default=None,
-        description="A sample falls back to paths above this. By default, each model has its own.",
+        le=100,
+        description="The default model keeps each sample that it codes to this, unless a request "
+        "gives its own limit: -25.",
     )
-
-    @property
-    def fallback_limit_db(self) -> float | None:
-        return self.max_nmse_db

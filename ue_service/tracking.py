@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.compose.tracking.codec import state_bytes

@@ -33,5 +33,6 @@ def _whole_codec(name: str, device: str) -> Callable[[np.ndarray], np.ndarray]:
     import mimolink  # noqa: PLC0415 (only one peer can)
 
     codec = mimolink.codec(name, device=device)
-    header = codec.encode(np.ones((32, 32), np.complex64), domain="angle-delay").header
-    return lambda pairs: codec.pack(pairs.view(np.complex64), header).astype(np.float32)
+    sample = codec.encode(np.ones((32, 32), np.complex64), domain="angle-delay")
+    model, header = codec.catalogue.decoding(sample.header)
+    return lambda pairs: model.pack(pairs.view(np.complex64), header).astype(np.float32)

@@ -39,11 +39,11 @@ groups:
           summary: '{{ $labels.codec }} loses {{ $value | printf "%.1f" }} times the SGCS validated.'
 
       - alert: MimolinkFallingBack
-        expr: codec:mimolink_fallback_share:rate1m > 0.1
+        expr: codec:mimolink_drifted_share:rate1m > 0.1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} fall back from {{ $labels.codec }}."
+          summary: "{{ $value | humanizePercentage }} of samples have drifted from {{ $labels.codec }}."
 
       - alert: MimolinkCudaAbsent
         expr: mimolink_device_info{wanted="cuda", device!="cuda"} == 1

@@ -16,14 +16,17 @@ groups:
           sum by (codec) (rate(mimolink_feedback_bits_total{job="bs"}[1m]))
           / (sum by (codec) (rate(mimolink_batch_size_sum{job="bs"}[1m])) > 0)
 
-      # Of the samples that a model either sent or gave up.
-      - record: codec:mimolink_fallback_share:rate1m
+      # The samples that a default model either sent or gave up, and two shares of them.
+      - record: codec:mimolink_tried_samples:rate1m
         expr: |
           sum by (codec) (rate(mimolink_fallbacks_total[1m]))
-          / (
-            sum by (codec) (rate(mimolink_fallbacks_total[1m]))
-            + sum by (codec) (rate(mimolink_batch_size_sum{job="ue"}[1m])) > 0
-          )
+          + sum by (codec) (rate(mimolink_batch_size_sum{job="ue"}[1m])) > 0
+
+      - record: codec:mimolink_drifted_share:rate1m
+        expr: sum by (codec) (rate(mimolink_drifted_total[1m])) / codec:mimolink_tried_samples:rate1m
+
+      - record: codec:mimolink_fallback_share:rate1m
+        expr: sum by (codec) (rate(mimolink_fallbacks_total[1m])) / codec:mimolink_tried_samples:rate1m
 
       - record: job_method:mimolink_request_duration_seconds:p99_1m
         expr: |

@@ -34,7 +34,7 @@ def calibrate(
     reports = some_reports(source)
     codec, held_out = fit_site(name, reports, source.layout)
     scored = spread_of(held_out, SCORED_SAMPLES, SCORED_VALUES)
-    comparisons = Comparison.measure(plans_by_budget(codec, source.layout), scored, out)
+    comparisons = Comparison.measure(plans_by_budget(codec, source.layout), scored)
     findings = Findings.of(codec.calibration, reports, source.layout)
     manifest = SiteManifest(
         id=codec.id,

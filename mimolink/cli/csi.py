@@ -1,11 +1,10 @@
 """The commands for CSI: feedback, encode and decode."""
 
-import math
 import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -20,35 +19,13 @@ if TYPE_CHECKING:
 
 SGCS_SAMPLES = 2000  # it costs more than the link does
 USELESS_NMSE_DB = -1
-NOTABLE_FALLBACK = 0.1  # of the samples: a few familiar ones always do
-UNSPENT = 0.9  # of the budget
-
-SnrDb = Annotated[
-    float | None,
-    Option(
-        help="Of the input, whose noise is not sent; inf if exact. Else estimated. "
-        "With --rank auto, it is also the link's."
-    ),
-]
-Rank = Annotated[str | None, Option(help="Send precoders of this rank: 1 to 4, or auto.")]
-Subbands = Annotated[int | None, Option(help="Of those precoders; as in TS 38.214 by default.")]
-Track = Annotated[
-    bool, Option("--track", help="Let each report use those before it, along time or the samples.")
-]
-Predict = Annotated[int, Option(help="Report the channel that will hold so many periods later.")]
 
 
-@options.reads_csi
+@options.codes_csi
 def feedback(
     file: options.CsiFile,
     codec: options.CodecName = None,
     bits: options.Bits = None,
-    target_nmse: options.TargetNmse = None,
-    snr_db: SnrDb = None,
-    rank: Rank = None,
-    subbands: Subbands = None,
-    track: Track = False,
-    predict: Predict = 0,
     out: Annotated[Path | None, Option(help="For the recovered CSI: .npy or .mat.")] = None,
     reference: Annotated[
         Path | None, Option(help="Clean channels to score against, saved as FILE is.")
@@ -61,25 +38,22 @@ def feedback(
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
     as_json: options.Json = False,
-    **reading: Any,
+    **flags: Any,
 ) -> None:
     """Send CSI over the link, and measure what comes back."""
     from mimolink.cli.connecting import open_link
     from mimolink.core.progress import with_progress
-    from mimolink.csi.codecs.quantity import Precoders
-    from mimolink.csi.codecs.request import Coding
+    from mimolink.csi.codecs.request import Coding, Options
     from mimolink.csi.io.output import writing_csi
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.signal.metrics import Mean
     from mimolink.link.outcome import Outcome
 
+    coding, reading = Coding.split(codec, bits, cast(Options, flags))
     source = CsiSource.open(file, **reading)
     if reference and reference.resolve() == file.resolve() and not reference_variable:
         raise InvalidInputError("--reference is the input itself. Give --reference-variable too.")
     clean = CsiSource.open(reference, reference_variable, **reading) if reference else None
-    coding = Coding(
-        codec, bits, target_nmse, snr_db, Precoders.asked(rank, subbands), track, predict
-    )
     outcome, sgcs, ranks, stride = Outcome(), Mean(), Mean(), -(-len(source) // SGCS_SAMPLES)
     with ExitStack() as stack:
         writer = stack.enter_context(writing_csi(out, len(source))) if out else None
@@ -92,7 +66,7 @@ def feedback(
             scored = slice(-outcome.samples % stride, None, stride)
             if part.sgcs is None and len(truth[scored]):
                 sgcs.add(part.quantity.sgcs(truth[scored], recovered[scored], source.layout))
-            if rank == "auto":
+            if flags.get("rank") == "auto":
                 ranks.add(recovered.any(axis=(1, 2)).sum(1))
             outcome.add(part)
             if writer:
@@ -110,50 +84,39 @@ def feedback(
     show(source.summary | results, as_json)
 
 
-@options.reads_csi
+@options.codes_csi
 def encode(
     file: options.CsiFile,
     out: Annotated[Path, Option(help="The codeword file.")],
     codec: options.CodecName = None,
     bits: options.Bits = None,
-    target_nmse: options.TargetNmse = None,
-    snr_db: SnrDb = None,
-    rank: Rank = None,
-    subbands: Subbands = None,
-    track: Track = False,
-    predict: Predict = 0,
-    max_nmse_db: Annotated[
-        float | None,
-        Option(envvar="MIMOLINK_MAX_NMSE_DB", help="With no --codec, use paths above this."),
-    ] = None,
     models: options.Models = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
-    **reading: Any,
+    **flags: Any,
 ) -> None:
     """Encode CSI to a file of codewords, with no server."""
     from mimolink.core.files import check_output
     from mimolink.core.progress import with_progress
     from mimolink.csi.codecs.codeword_file import write_codewords
     from mimolink.csi.codecs.codewords import Codewords
-    from mimolink.csi.codecs.quantity import Precoders
-    from mimolink.csi.codecs.request import Coding
+    from mimolink.csi.codecs.request import Coding, Options
     from mimolink.csi.io.source import CsiSource
-    from mimolink.link import tracking, ue
+    from mimolink.link import tracking
     from mimolink.link.outcome import Outcome
     from mimolink.registry.catalogue import Catalogue
 
+    coding, reading = Coding.split(codec, bits, cast(Options, flags))
     source = CsiSource.open(file, **reading)
-    coding = Coding(
-        codec, bits, target_nmse, snr_db, Precoders.asked(rank, subbands), track, predict
-    )
     check_output(out)
-    plan = Catalogue(models, device, max_nmse_db).plan(source.layout, coding)
+    plan = Catalogue(models, device).plan(source.layout, coding)
     blocks, outcome = [], Outcome()
     if coding.in_sequence:
-        parts = ((p.codewords.packed, p.errors) for p in tracking.encode(plan, source, predict))
+        parts = (
+            (p.codewords.packed, p.errors) for p in tracking.encode(plan, source, coding.predict)
+        )
     else:
-        parts = (ue.encode(plan, csi) for csi in source.blocks())
+        parts = (plan.encode_scored(csi)[:2] for csi in source.blocks())
     for packed, errors in with_progress(parts, len(source), "encoding", lambda part: len(part[0])):
         blocks.append(Codewords(plan.header, packed, source.arrangement))
         outcome.add(Outcome.of(blocks[-1], errors))
@@ -205,16 +168,4 @@ def _note(coding: "Coding", outcome: "Outcome", against_input: bool = True) -> s
         return "almost nothing came back: check --axes, --domain, --codec and --bits"
     if against_input and target is not None and nmse_db is not None and nmse_db > target:
         return "the target was not reached within the budget"
-    unspent = coding.bits and outcome.bits_per_sample < UNSPENT * coding.bits
-    if outcome.fallback_samples > NOTABLE_FALLBACK * outcome.samples:
-        note = "the default model does badly on many of these channels, so paths sent those"
-        return f"{note}. With --codec paths, it would spend all of --bits" if unspent else note
-    if coding.codec or coding.precoders or coding.track or target is not None:
-        return None
-    if outcome.codec == "paths":
-        return "no trained model at both ends fits this shape and budget, so paths was used"
-    if unspent:
-        return "the default takes no more bits: name a larger model, or --codec paths"
-    if not against_input or coding.snr_db not in (None, math.inf):
-        return "--codec paths removes more of an estimate's noise than a model, but is slower"
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -37,6 +37,26 @@ Bits = Annotated[int | None, Option(help="The most bits that one sample may take
 TargetNmse = Annotated[
     float | None, Option("--target-nmse", help="In dB: paths spends only the bits that reach it.")
 ]
+MaxNmseDb = Annotated[
+    float | None,
+    Option(
+        envvar="MIMOLINK_MAX_NMSE_DB",
+        help="With no --codec, the default model keeps each sample that it codes to this: -25.",
+    ),
+]
+SnrDb = Annotated[
+    float | None,
+    Option(
+        help="Of the input, whose noise is not sent; inf if exact. Else estimated. "
+        "With --rank auto, it is also the link's."
+    ),
+]
+Rank = Annotated[str | None, Option(help="Send precoders of this rank: 1 to 4, or auto.")]
+Subbands = Annotated[int | None, Option(help="Of those precoders; as in TS 38.214 by default.")]
+Track = Annotated[
+    bool, Option("--track", help="Let each report use those before it, along time or the samples.")
+]
+Predict = Annotated[int, Option(help="Report the channel that will hold so many periods later.")]
 
 Models = Annotated[
     Path | None,
@@ -57,6 +77,15 @@ TlsKey = Annotated[Path | None, Option(envvar="MIMOLINK_TLS_KEY", help="That cer
 
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 
+CODING = {  # the keys of CodingOptions, with their defaults
+    "target_nmse_db": (TargetNmse, None),
+    "max_nmse_db": (MaxNmseDb, None),
+    "snr_db": (SnrDb, None),
+    "rank": (Rank, None),
+    "subbands": (Subbands, None),
+    "track": (Track, False),
+    "predict": (Predict, 0),
+}
 READING = {  # the keys of ReadOptions, which is slow to import
     "variable": Variable,
     "domain": Domain,
@@ -70,10 +99,19 @@ READING = {  # the keys of ReadOptions, which is slow to import
 
 def reads_csi(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags that say how to read CSI, in place of its `**reading`."""
+    return _with_flags(command, {name: (option, None) for name, option in READING.items()})
+
+
+def codes_csi(command: Callable[..., None]) -> Callable[..., None]:
+    """Give it those that say what to make of the CSI too."""
+    return _with_flags(command, CODING | {name: (option, None) for name, option in READING.items()})
+
+
+def _with_flags(command: Callable[..., None], flags: dict[str, Any]) -> Callable[..., None]:
     *own, _ = signature(command).parameters.values()
-    flags = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in READING.items()
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=option)
+        for name, (option, default) in flags.items()
     ]
-    vars(command)["__signature__"] = signature(command).replace(parameters=own + flags)
+    vars(command)["__signature__"] = signature(command).replace(parameters=own + added)
     return command

@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 from mimolink.client.connection import Connection
 from mimolink.client.tracking import BsStream, send_sequences
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity, Rank
-from mimolink.csi.codecs.request import Coding
-from mimolink.csi.compose.tracking.naming import header_alone
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
+from mimolink.csi.codecs.request import Coding, Options
 from mimolink.csi.io.arrangement import Arrangement
-from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError, UnavailableError
@@ -48,7 +46,7 @@ class FeedbackPart(NamedTuple):
 
 
 class CsiClient(Connection):
-    """`options` say how to read an array, as for CsiSource."""
+    """`options` are the flags of `mimolink feedback`: see `Options`."""
 
     def feedback(
         self,
@@ -56,19 +54,12 @@ class CsiClient(Connection):
         codec: str | None = None,
         bits: int | None = None,
         *,
-        target_nmse_db: float | None = None,
-        snr_db: float | None = None,
-        rank: Rank | None = None,
-        subbands: int | None = None,
-        track: bool = False,
-        predict: int = 0,
         reference: ArrayLike | CsiSource | None = None,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[Options],
     ) -> Feedback:
         """Send CSI from the UE at this address to its BS. reference: what to score against."""
-        source = CsiSource.of(csi, **options)
-        precoders = Precoders.asked(rank, subbands)
-        coding = Coding(codec, bits, target_nmse_db, snr_db, precoders, track, predict)
+        coding, reading = Coding.split(codec, bits, options)
+        source = CsiSource.of(csi, **reading)
         clean = None if reference is None else CsiSource.like(reference, source.axes)
         result = Feedback(csi=np.empty(0, np.complex64), arrangement=source.arrangement)
         for _, recovered, outcome in self.feedback_parts(source, coding, clean):
@@ -103,19 +94,12 @@ class CsiClient(Connection):
         codec: str | None = None,
         bits: int | None = None,
         *,
-        target_nmse_db: float | None = None,
-        snr_db: float | None = None,
-        rank: Rank | None = None,
-        subbands: int | None = None,
-        track: bool = False,
-        predict: int = 0,
         scored: bool = True,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[Options],
     ) -> Codewords:
         """Have the UE at this address encode CSI. `scored=False` spares it a decoding."""
-        source = CsiSource.of(csi, **options)
-        precoders = Precoders.asked(rank, subbands)
-        coding = Coding(codec, bits, target_nmse_db, snr_db, precoders, track, predict)
+        coding, reading = Coding.split(codec, bits, options)
+        source = CsiSource.of(csi, **reading)
         for _ in range(ENCODING_TRIES):  # a new model may come part of the way
             outcome, parts = Outcome(), []
             for codewords, own in self._encode_parts(source, coding, scored):
@@ -143,7 +127,7 @@ class CsiClient(Connection):
     def decode(self, codewords: Codewords, true_csi: ArrayLike | CsiSource | None = None) -> Csi:
         """Have the BS at this address recover CSI. With `true_csi`, the BS scores it too."""
         header, layout = codewords.header, codewords.header.layout
-        if header_alone(header):
+        if header.is_tracked:
             if true_csi is not None:
                 raise InvalidInputError("the BS does not score tracked reports. Give no true CSI.")
             with BsStream(self) as stream:

@@ -6,9 +6,7 @@ from mimolink.client.csi import CsiClient
 from mimolink.client.images import ImageClient
 from mimolink.client.stream import CsiStream
 from mimolink.client.track import Track
-from mimolink.csi.codecs.quantity import Precoders, Rank
-from mimolink.csi.codecs.request import Coding
-from mimolink.csi.io.options import ReadOptions
+from mimolink.csi.codecs.request import Coding, Options
 
 
 class Link(CsiClient, ImageClient):
@@ -26,14 +24,9 @@ class Link(CsiClient, ImageClient):
         codec: str | None = None,
         bits: int | None = None,
         *,
-        snr_db: float | None = None,
-        rank: Rank | None = None,
-        subbands: int | None = None,
-        track: bool = True,
-        predict: int = 0,
         ue: str | None = None,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[Options],
     ) -> Track:
         """One UE's stream of reports. Close it after use. ue: its name, for the metrics."""
-        coding = Coding(codec, bits, None, snr_db, Precoders.asked(rank, subbands), track, predict)
-        return Track(self, coding, ue, options)
+        coding, reading = Coding.split(codec, bits, {"track": True, **options})
+        return Track(self, coding, ue, reading)

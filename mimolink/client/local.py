@@ -1,21 +1,59 @@
 """Codecs and image models in the caller's own process, for simulators."""
 
-from copy import copy
 from pathlib import Path
+from typing import Unpack
 
-from mimolink.csi.codecs.interface import Codec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mimolink.core.blas import ONE_BLAS_THREAD
+from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.request import Coding, Options
+from mimolink.csi.compose.tracking.ends import decoding, encode_sequences
+from mimolink.csi.io.sequences import pieces
+from mimolink.csi.io.source import CsiSource
+from mimolink.csi.signal.layout import Csi
 from mimolink.image.codec import ImageCodec
-from mimolink.registry.catalogue import DEFAULT_CODEC, Catalogue
+from mimolink.registry.catalogue import Catalogue
+
+CHUNKS_IN_A_BLOCK = 8  # at least, so that a GPU has several at once
+
+
+class LocalCodec:
+    """What `mimolink.codec` returns: a UE's encoder and a BS's decoder, with no service."""
+
+    def __init__(self, catalogue: Catalogue, name: str | None) -> None:
+        self.catalogue, self.name = catalogue, name
+        self.id = name and catalogue.codecs_named(name)[0].id
+
+    def encode(
+        self, csi: ArrayLike | CsiSource, bits: int | None = None, **options: Unpack[Options]
+    ) -> Codewords:
+        """Encode one sample or many. `options` are the flags of `mimolink encode`."""
+        coding, reading = Coding.split(self.name, bits, options)
+        source = CsiSource.of(csi, **reading)
+        plan = self.catalogue.plan(source.layout, coding)
+        with ONE_BLAS_THREAD:
+            if coding.in_sequence:
+                sent = encode_sequences(plan, coding.predict, pieces(source))
+                parts = [packed for packed, _ in sent]
+            else:
+                parts = list(map(plan.encode, source.blocks(CHUNKS_IN_A_BLOCK * plan.cost.chunk)))
+        return Codewords(plan.header, np.concatenate(parts), source.arrangement)
+
+    def decode(self, codewords: Codewords) -> Csi:
+        """complex64: precoders, or CSI in the domain, scale and shape of what was encoded."""
+        plan = self.catalogue.decoding(codewords.header)
+        with ONE_BLAS_THREAD:
+            recovered = decoding(plan)(codewords.packed)
+        return plan.codec.quantity.restore(recovered, codewords.arrangement)
 
 
 def codec(
-    name: str = DEFAULT_CODEC, models: str | Path | None = None, device: str = "auto"
-) -> Codec:
-    """Load a codec. models: a folder of your own, beside the shipped ones."""
-    catalogue = Catalogue(Path(models) if models else None, device)
-    found = copy(catalogue.codecs_named(name)[0])
-    found.find_decoder = catalogue.decoder
-    return found
+    name: str | None = None, models: str | Path | None = None, device: str = "auto"
+) -> LocalCodec:
+    """Load a codec, or with no name the default. models: a folder of your own, beside ours."""
+    return LocalCodec(Catalogue(Path(models) if models else None, device), name)
 
 
 def image_model(

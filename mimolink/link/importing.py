@@ -42,8 +42,8 @@ def import_model(
     samples = some_reports(source, most=MOST_SAMPLES)
     known, held_out = hold_out(samples, LEAST_SAMPLES, "fitting a quantiser")
     fit = fit_network(*files, known, held_out, source.layout)
-    codec = ImportedCodec(name, fit.spec, fit.files, {}, {})
-    validation, baseline, _ = curves_of(codec, source.layout, held_out, out)
+    codec = ImportedCodec(name, fit.spec, fit.files, {})
+    validation, baseline, _ = curves_of(codec, source.layout, held_out)
     manifest = ImportedManifest(
         id=codec.id,
         name=name,

@@ -12,8 +12,8 @@ from mimolink.registry.untrained import FALLBACK
 @dataclass
 class Outcome:
     samples: int = 0
-    fallback_samples: int = 0  # sent through paths, since no default model served them well
-    fell_back_from: str | None = None  # the first of those models
+    fallback_samples: int = 0  # that paths sent in place of the default model
+    fell_back_from: str | None = None  # that model
     bits: float = 0
     model_ids: dict[str, str] = field(default_factory=dict)  # of the codecs used, by name
     quantity: Quantity = CHANNEL

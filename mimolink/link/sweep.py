@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from mimolink.csi.codecs.interface import Codec, Plan
+from mimolink.csi.codecs.interface import Codec
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Mean
 from mimolink.errors import InvalidInputError
-from mimolink.link import bs, ue
+from mimolink.registry.nesting import plan_named
 
 OWN_CHOICES = Coding()
 
@@ -23,14 +24,14 @@ def plans_by_budget(
         budgets = budgets or codec.budgets(layout)
     for bits in budgets:
         with suppress(InvalidInputError):
-            plan = codec.plan(layout, replace(coding, bits=bits))
+            plan = plan_named(codec, layout, replace(coding, bits=bits))
             found[plan.header.bits] = plan
     return list(found.values())
 
 
 def round_trip(plan: Plan, csi: Csi) -> Csi:
     """What the BS recovers."""
-    return bs.decode(plan, plan.codec.pack_batch(csi, plan.header))
+    return plan.decode(plan.encode(csi))
 
 
 def mean_errors(plans: Sequence[Plan], blocks: Iterable[Csi]) -> list[Mean]:
@@ -38,5 +39,5 @@ def mean_errors(plans: Sequence[Plan], blocks: Iterable[Csi]) -> list[Mean]:
     means = [Mean() for _ in plans]
     for csi in blocks:
         for plan, mean in zip(plans, means, strict=True):
-            mean.add(ue.encode(plan, csi)[1])
+            mean.add(plan.encode_scored(csi).errors)
     return means

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.compose.tracking.ends import encode_sequences
 from mimolink.csi.io.sequences import pieces, truths
 from mimolink.csi.io.source import CsiSource

@@ -1,47 +1,48 @@
-"""What the UE does with CSI: encode it, score it, and fall back where a model does badly.
+"""What the UE does with CSI, in the steps that a service schedules apart.
 
-It decides before it sends, so each sample crosses the link once. A service runs the two passes
-apart, so that it can do without the second when it is overloaded.
+The default model's draft is quick, and is merged across clients. Only a request with poor samples
+then waits for paths.
 """
 
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
+from mimolink.core.arrays import Integers
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.interface import Plan
-from mimolink.csi.coding.bitstream import Packed
-from mimolink.csi.compose.fallback import Draft, FallbackCodec
+from mimolink.csi.codecs.interface import Scored
+from mimolink.csi.codecs.plan import Plan
+from mimolink.csi.compose.default import DefaultCodec
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.metrics import Ratios
+from mimolink.link.drift import drifted
 
 
-def encode(plan: Plan, csi: Csi) -> tuple[Packed, Ratios]:
-    """The codewords, and the errors that the BS will make."""
-    codec, header = plan
-    work = partial(codec.pack_scored, header=header)
-    return in_chunks(codec.thread_pool, codec.chunk(header), work, csi)
+def first_pass(plan: Plan, csi: Csi) -> Scored:
+    """Every sample through the default model."""
+    work = partial(cast(DefaultCodec, plan.codec).draft, header=plan.header)
+    return Scored(*in_chunks(plan.cost.pool, plan.cost.chunk, work, csi))
 
 
-def encode_unscored(plan: Plan, csi: Csi) -> Packed:
-    return plan.codec.pack_batch(csi, plan.header)
+def poor_samples(plan: Plan, draft: Scored) -> Integers:
+    """Those that paths must try."""
+    return np.flatnonzero(draft.errors > cast(DefaultCodec, plan.codec).limit)
 
 
-def first_pass(plan: Plan, csi: Csi) -> Draft:
-    """All that a named codec does, or what the default models make of each sample."""
-    codec, header = plan
-    if isinstance(codec, FallbackCodec):
-        return Draft(*in_chunks(codec.thread_pool, codec.chunk(header), codec.try_models, csi))
-    return Draft(*encode(plan, csi), np.zeros(len(csi), bool))
+def second_pass(plan: Plan, csi: Csi, draft: Scored, poor: Integers) -> tuple[Scored, int]:
+    """The final codewords, and how many samples have drifted from the default model's data."""
+    codec, rows = cast(DefaultCodec, plan.codec), draft.copy()
 
+    def work(csi: Csi, *own: Any) -> tuple[Any, ...]:
+        return *codec.improve(csi, Scored(*own), plan.header), drifted(plan, csi, own[1])
 
-def second_pass(plan: Plan, csi: Csi, draft: Draft) -> tuple[Packed, Ratios]:
-    """For a draft with poor samples."""
-    return cast(FallbackCodec, plan.codec).fall_back(csi, draft)
+    cost, parts = codec.plans[-1].cost, (part[poor] for part in (csi, *draft))
+    *improved, drifts = in_chunks(cost.pool, cost.chunk, work, *parts)
+    rows.packed[poor], rows.errors[poor], rows.passed[poor] = improved
+    return rows, int(drifts.sum())
 
 
 def score(plan: Plan, truth: Csi, recovered: Csi) -> Ratios:
-    codec, header = plan
-    errors = partial(codec.quantity.errors, layout=header.layout)
-    return in_chunks(codec.decoding_pool, codec.chunk(header), errors, truth, recovered)
+    errors = partial(plan.codec.quantity.errors, layout=plan.header.layout)
+    return in_chunks(plan.cost.decoding_pool, plan.cost.chunk, errors, truth, recovered)

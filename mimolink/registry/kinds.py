@@ -5,12 +5,15 @@ from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.precoder_net.codec import PrecoderNetCodec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.compose.site.calibration import Calibration
-from mimolink.csi.compose.site.codec import CalibratedTransNet, SiteCodec
+from mimolink.csi.compose.as_precoders import EigenvectorCodec
+from mimolink.csi.compose.calibrated import CalibratedCodec
+from mimolink.csi.compose.site.codec import SiteCodec
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.image.codec import ImageCodec
 from mimolink.image.model import ImageModel
 from mimolink.image.photo.codec import PhotoCodec
-from mimolink.runtime.folder import Files
+from mimolink.registry.untrained import FALLBACK, untrained_versions
+from mimolink.runtime.folder import Files, ModelFolder, content_id
 from mimolink.runtime.manifests import Manifest
 from mimolink.runtime.manifests.image import ImageManifest, PhotoManifest
 from mimolink.runtime.manifests.imported import ImportedManifest
@@ -31,26 +34,34 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
                 files,
                 runtime,
                 manifest.validation,
-                manifest.baseline,
                 linear=manifest.network.get("layers") == 0,
             )
             if isinstance(manifest, CalibratedManifest):
                 calibration = Calibration.load(manifest.spec.array, files[CALIBRATION])
-                return CalibratedTransNet(codec, calibration)
-            return codec.for_quantity(Precoders()) if manifest.eigenvectors else codec
+                return CalibratedCodec(codec, calibration)
+            return EigenvectorCodec(codec, Precoders()) if manifest.eigenvectors else codec
         case SiteManifest():
-            return SiteCodec(
-                manifest.name, manifest.spec, files, manifest.validation, manifest.baseline
-            )
+            versions = {paths.id: paths for paths in untrained_versions(FALLBACK)}
+            if not (paths := versions.get(manifest.spec.paths)):
+                raise ValueError(f"it is built on {manifest.spec.paths}. Upgrade mimolink.")
+            return SiteCodec(manifest.name, manifest.spec, files, paths, manifest.validation)
         case ImportedManifest():
-            return ImportedCodec(
-                manifest.name, manifest.spec, files, manifest.validation, manifest.baseline
-            )
+            return ImportedCodec(manifest.name, manifest.spec, files, manifest.validation)
         case PrecoderManifest():
             return PrecoderNetCodec(
-                manifest.name, manifest.spec, files, runtime, manifest.validation, manifest.baseline
+                manifest.name, manifest.spec, files, runtime, manifest.validation
             )
         case ImageManifest():
             return ImageModel(manifest.name, manifest.spec, files, runtime, manifest.network)
         case PhotoManifest():
             return PhotoCodec(manifest.name, manifest.spec, files, runtime)
+
+
+def versions_of(folder: ModelFolder) -> list[ModelFolder]:
+    """Newest first. A site that was built on an earlier paths goes on with the present one."""
+    manifest, (paths, *earlier) = folder.manifest, untrained_versions(FALLBACK)
+    if not isinstance(manifest, SiteManifest) or manifest.spec.paths not in (p.id for p in earlier):
+        return [folder]
+    spec = manifest.spec.model_copy(update={"paths": paths.id})
+    changes = {"spec": spec, "id": content_id(spec, folder.read())}
+    return [ModelFolder(folder.path, manifest.model_copy(update=changes)), folder]

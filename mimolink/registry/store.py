@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mimolink.errors import SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
-from mimolink.registry.kinds import Model, load
+from mimolink.registry.kinds import Model, load, versions_of
 from mimolink.runtime.folder import ModelFolder, find_model_folders
 from mimolink.runtime.graphs import check_self_contained
 from mimolink.runtime.manifests import Manifest
@@ -54,7 +54,7 @@ class Store:
         self._root, self._runtime = root, runtime
         self._stamps = self._last_look = self._look()
         paths = [*find_model_folders(SHIPPED), *self._stamps]
-        self.models = _ranked([StoredModel(ModelFolder.open(path), runtime) for path in paths])
+        self.models = _ranked([model for path in paths for model in self._open(path)])
         self.own_ids = _own_ids(self.models)  # of the user's own live models
 
     def live(self, family: str) -> list[StoredModel]:
@@ -90,13 +90,13 @@ class Store:
         failures, arrivals, outdated = [], [], self._stamps.keys() - stamps.keys()
         for path in (path for path, stamp in stamps.items() if stamp != self._stamps.get(path)):
             try:
-                model = StoredModel(ModelFolder.open(path), self._runtime)
-                warm(model)
+                for model in (versions := self._open(path)):
+                    warm(model)
             except SetupError as error:
                 failures.append(error)
                 continue
             log.info("loaded model %s (%s)", model.manifest.name, model.manifest.id)
-            arrivals.append(model)
+            arrivals += versions
             outdated.add(path)
         leaving = [m for m in self.models if not m.retired and m.folder.path in outdated]
         staying = [m for m in self.models if not m.retired and m not in leaving] + arrivals
@@ -113,6 +113,9 @@ class Store:
             model.retired = True
         self._stamps = stamps
         return failures
+
+    def _open(self, path: Path) -> list[StoredModel]:
+        return [StoredModel(each, self._runtime) for each in versions_of(ModelFolder.open(path))]
 
     def _look(self) -> dict[Path, list[tuple[str, int, int]]]:
         return {

@@ -16,12 +16,18 @@ BUILT_IN = (
     "mimolink.csi.codecs.etype2:EType2Codec",
     "mimolink.csi.codecs.type1:Type1Codec",
 )
-RETIRED = ("mimolink.csi.codecs.paths.codec:FirstPathCodec",)  # earlier versions, which only decode
+RETIRED = ("mimolink.csi.retired.paths_1:FirstPathDecoder",)
 
 
 @cache
 def retired_codecs() -> list[Codec]:
+    """Earlier versions, which only decode."""
     return [resolve_name(reference)() for reference in RETIRED]
+
+
+def untrained_versions(name: str) -> list[Codec]:
+    """The present one first."""
+    return [c for c in (*registered_codecs().values(), *retired_codecs()) if c.name == name]
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.compose.site.autofocus import refit_gains
-from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.timing import delay_ramps, strongest_delays

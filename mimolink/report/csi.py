@@ -10,13 +10,15 @@ import numpy as np
 from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
-from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec, Plan
+from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal import metrics
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Ratios
 from mimolink.link.sweep import plans_by_budget, round_trip
+from mimolink.registry.nesting import plan_named
 from mimolink.report import pca, published, transform_coders
 from mimolink.report.csi_sets import CsiSet, Fold
 from mimolink.report.figures import Drawing
@@ -85,7 +87,9 @@ def csi_section(data: CsiSet, codecs: Sequence[Codec]) -> Section:
 
 def _plans(codec: Codec, data: CsiSet) -> list[Plan]:
     """A codec of precoders has no curve here, so only its largest budget is tried."""
-    plans = plans_by_budget(codec, data.layout, coding=EXACT) or [codec.plan(data.layout, EXACT)]
+    plans = plans_by_budget(codec, data.layout, coding=EXACT) or [
+        plan_named(codec, data.layout, EXACT)
+    ]
     return plans if codec.quantity == CHANNEL else plans[-1:]
 
 
@@ -118,7 +122,8 @@ def _by_ratio(data: CsiSet, codecs: Sequence[Codec], summary: list[Row]) -> list
             "published_nmse_db": paper.get(ratio.denominator) if ratio.numerator == 1 else None,
         }
         for codec in codecs
-        if (values := codec.values_sent(data.layout))
+        if (validated := codec.validated(codec.header(data.layout)))
+        and (values := validated.values)
     ]
 
 

@@ -16,6 +16,7 @@ from mimolink.csi.signal.precoders import layer_sgcs, mean_sgcs
 from mimolink.csi.signal.throughput import single_user_rates, zero_forcing_sum_rates
 from mimolink.csi.signal.transforms import unit_response
 from mimolink.link.sweep import plans_by_budget, round_trip
+from mimolink.registry.nesting import form_of
 from mimolink.report.csi_sets import CsiSet
 from mimolink.report.intervals import FRACTION, POSITIVE, derived, mean
 from mimolink.report.page import Section
@@ -79,7 +80,7 @@ def _sgcs_rows(
     data: CsiSet, ideal: Csi, codecs: Sequence[Codec], subbands: int | None
 ) -> list[Row]:
     rank, rows = ideal.shape[-1], []
-    forms = [codec.for_quantity(Precoders(rank, subbands)) for codec in codecs]
+    forms = [form_of(codec, Precoders(rank, subbands)) for codec in codecs]
     plans = [plan for form in forms for plan in plans_by_budget(form, data.layout)]
     for plan in with_progress(plans, len(plans), f"rank {rank}", lambda _: 1):
         precoders = round_trip(plan, data.csi)

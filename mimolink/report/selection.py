@@ -10,6 +10,7 @@ from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.image.codec import ImageCodec
 from mimolink.registry.catalogue import Catalogue
+from mimolink.registry.nesting import plan_named
 from mimolink.report.styles import CODECS
 
 
@@ -46,7 +47,7 @@ class Selection:
         for name in self._named_csi or usual:
             codec = self.catalogue.codecs_named(name)[0]
             try:
-                codec.plan(layout, Coding(precoders=precoders))
+                plan_named(codec, layout, Coding(precoders=precoders))
             except InvalidInputError as error:
                 if precoders or name in (*self._named_csi, *self.own, *self.catalogue.registered):
                     reasons[name] = str(error)

@@ -9,7 +9,8 @@ from mimolink.channels import cost2100, tr38901
 from mimolink.channels.generate import generate, model_of
 from mimolink.channels.rayleigh import complex_normal
 from mimolink.core.progress import with_progress
-from mimolink.csi.codecs.interface import Codec, Plan
+from mimolink.csi.codecs.interface import Codec
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.codecs.standard import CodebookCodec

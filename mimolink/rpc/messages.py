@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import limits
-from mimolink.csi.codecs.codewords import MOST_MODES, Codewords, Header
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.nesting import MOST_MODES, parse_nesting
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.grid_detection import check_nulls, find_grid
@@ -100,6 +102,7 @@ def get_coding(report: csi_pb2.CsiReport) -> Coding:
         optional(report, "target_nmse_db"),
         optional(report, "snr_db"),
         Precoders.asked(rank, report.subbands or None),
+        max_nmse_db=optional(report, "max_nmse_db"),
     )
 
 
@@ -139,8 +142,7 @@ def get_codewords(message: csi_pb2.Codewords) -> Codewords:
         raise InvalidInputError(f"a codec's name and id have at most {LONGEST_NAMES} characters.")
     shape = tuple(message.sample_shape[: MOST_AXES + 1])
     header = _header(
-        message.codec,
-        message.model_id,
+        _nesting(message.codec, message.model_id),
         _layout(shape, message.domain, message.panel[:LONGEST_NAME], message.grid),
         message.bits,
         optional(message, "target_nmse_db"),
@@ -216,6 +218,7 @@ def _layout_fields(layout: Layout) -> dict[str, Any]:
 
 # Requests repeat their headers, and a header keeps what it has worked out.
 _header, _coding = lru_cache(CACHED)(Header), lru_cache(CACHED)(Coding)
+_nesting = lru_cache(CACHED)(parse_nesting)
 
 
 @lru_cache(CACHED)
@@ -244,6 +247,7 @@ def _coding_message(coding: Coding) -> csi_pb2.CsiReport:
         bits=bits and int(bits),
         target_nmse_db=coding.target_nmse_db,
         snr_db=coding.snr_db,
+        max_nmse_db=coding.max_nmse_db,
         **_precoder_fields(coding.precoders) if coding.precoders else {},
     )
 

@@ -15,6 +15,7 @@ from mimolink.v1 import common_pb2
 
 STATUS_OF = {
     errors.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.TooFewBitsError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.OutOfStepError: grpc.StatusCode.ABORTED,
     errors.UnknownModelError: grpc.StatusCode.NOT_FOUND,
     errors.LimitExceededError: grpc.StatusCode.RESOURCE_EXHAUSTED,

@@ -18,7 +18,7 @@ DOMAIN_ANGLE_DELAY: Domain
 DOMAIN_FREQUENCY: Domain
 
 class CsiReport(_message.Message):
-    __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "grid", "subcarriers")
+    __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "grid", "subcarriers", "max_nmse_db")
     CSI_FIELD_NUMBER: _ClassVar[int]
     DOMAIN_FIELD_NUMBER: _ClassVar[int]
     PANEL_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,7 @@ class CsiReport(_message.Message):
     SUBBANDS_FIELD_NUMBER: _ClassVar[int]
     GRID_FIELD_NUMBER: _ClassVar[int]
     SUBCARRIERS_FIELD_NUMBER: _ClassVar[int]
+    MAX_NMSE_DB_FIELD_NUMBER: _ClassVar[int]
     csi: _common_pb2.Tensor
     domain: Domain
     panel: str
@@ -43,7 +44,8 @@ class CsiReport(_message.Message):
     subbands: int
     grid: str
     subcarriers: str
-    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., codec: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., snr_db: _Optional[float] = ..., rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., grid: _Optional[str] = ..., subcarriers: _Optional[str] = ...) -> None: ...
+    max_nmse_db: float
+    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., codec: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., snr_db: _Optional[float] = ..., rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., grid: _Optional[str] = ..., subcarriers: _Optional[str] = ..., max_nmse_db: _Optional[float] = ...) -> None: ...
 
 class Codewords(_message.Message):
     __slots__ = ("codec", "model_id", "sample_shape", "domain", "panel", "bits", "target_nmse_db", "samples", "packed", "precoders", "grid")

@@ -27,7 +27,7 @@ def test_generate_then_feedback_over_a_private_pair():
     np.testing.assert_array_equal(np.load("a.npy"), mimolink.generate("indoor", 300, 4))
     assert (results["samples"], results["codec"], results["bits_per_sample"]) == (
         300,
-        "transnet-indoor-linear+paths",
+        "transnet-indoor-16+paths",
         1024,
     )
     assert results["nmse_db"] == pytest.approx(
@@ -43,7 +43,7 @@ def test_a_matlab_file_of_a_new_shape_goes_to_paths_and_comes_back_as_it_was(
     savemat("a.mat", {"H": sent})
     flags = ["a.mat", "--bits", 256, "--axes", "subcarrier,antenna,sample"]
     results = cli("feedback", *flags, "--ue", pair[0].address, "--out", "b.mat")
-    assert (results["codec"], "no trained model" in results["note"]) == ("paths", True)
+    assert results["codec"] == "paths"
     recovered = loadmat("b.mat")["csi"]
     assert nmse_db(sent.T, recovered.T) == pytest.approx(results["nmse_db"], abs=1e-4)
     cli("encode", *flags, "--out", "a.cw")
@@ -52,16 +52,14 @@ def test_a_matlab_file_of_a_new_shape_goes_to_paths_and_comes_back_as_it_was(
     assert (tmp_path / "a.cw").stat().st_size <= 20 * 256 / 8 + 256
 
 
-def test_results_name_their_subbands_and_what_would_do_better(pair):
+def test_results_name_their_subbands_and_their_rank(pair):
     csi = mimolink.generate("indoor", 4, seed=5, ue_antennas=2)
     np.save("a.npy", csi)
-    np.save("b.npy", csi)
 
     def results(*flags):
         return cli("feedback", "a.npy", "--ue", pair[0].address, *flags)
 
-    assert "takes no more bits" in results("--bits", 4096)["note"]
-    assert "noise" in results("--reference", "b.npy")["note"]
+    assert results("--bits", 4096, "--max-nmse-db=-60")["bits_per_sample"] == 4096
     assert [results(*flags)["subbands"] for flags in (["--codec=etype2"], ["--rank=1"])] == [13, 17]
     ranks = [results("--rank=auto", f"--snr-db={snr}")["mean_rank"] for snr in (-40, 60)]
     assert ranks == [1, 2]

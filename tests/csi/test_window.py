@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import noise
+from support import Local, noise
 
 from mimolink.channels.cost2100 import generate
-from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.devices import CPU, Stream
 from mimolink.csi.signal.filling import extrapolate_guards, interpolate_antennas
 from mimolink.csi.signal.grid import Grid
@@ -35,7 +35,7 @@ def plane_waves(rows, antennas=32, samples=24):
 
 @pytest.fixture(scope="module")
 def error_db():
-    codec = Catalogue(device="cpu").codecs_named("transnet-indoor-16")[0]
+    codec = Local(Catalogue(device="cpu").codecs_named("transnet-indoor-16")[0])
 
     def measure(csi, subcarriers=None):
         csi = np.ascontiguousarray(csi)

@@ -117,20 +117,22 @@ tests:
           - exp_labels: {severity: warning, codec: drifts}
             exp_annotations: {summary: drifts loses 3.0 times the SGCS validated.}
 
-  - name: frequent fallbacks, beside rare ones
+  - name: fallbacks of drifted samples, beside those of familiar ones
     interval: 30s
     input_series:
       - {series: 'mimolink_fallbacks_total{job="ue", codec="often"}', values: 0+15x20}
       - {series: 'mimolink_batch_size_sum{job="ue", codec="often"}', values: 0+85x20}
       - {series: 'mimolink_batch_size_sum{job="bs", codec="often"}', values: 0+100x20}
-      - {series: 'mimolink_fallbacks_total{job="ue", codec="rarely"}', values: 0+5x20}
-      - {series: 'mimolink_batch_size_sum{job="ue", codec="rarely"}', values: 0+95x20}
+      - {series: 'mimolink_fallbacks_total{job="ue", codec="rarely"}', values: 0+80x20}
+      - {series: 'mimolink_drifted_total{job="ue", codec="rarely"}', values: 0+5x20}
+      - {series: 'mimolink_drifted_total{job="ue", codec="often"}', values: 0+15x20}
+      - {series: 'mimolink_batch_size_sum{job="ue", codec="rarely"}', values: 0+20x20}
     alert_rule_test:
       - alertname: MimolinkFallingBack
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: warning, codec: often}
-            exp_annotations: {summary: 15% fall back from often.}
+            exp_annotations: {summary: 15% of samples have drifted from often.}
 
   - name: CUDA wanted but absent
     interval: 30s

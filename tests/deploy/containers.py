@@ -17,7 +17,7 @@ import mimolink
 from mimolink.client.processes import free_ports
 
 ENGINE = os.environ.get("CONTAINER_ENGINE", "docker")
-CODEC = "transnet-indoor-linear"
+CODEC = "transnet-indoor-16"
 LEFT_OUT = [".git", ".peers", ".tools", ".venv", "build", "data", "models"]
 
 

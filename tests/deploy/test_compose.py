@@ -299,7 +299,7 @@ def test_the_wheel_carries_its_protos_and_types_and_runs_the_demo(image):
 
 
 def test_prometheus_answers_for_latency_and_nmse(stack):
-    codec = "transnet-indoor-linear"
+    codec = "transnet-indoor-16"
     validated = json.loads((SHIPPED / codec / "manifest.json").read_text())["validation"]
     eventually(lambda: stack.query("sum(increase(mimolink_nmse_samples_total[1m])) > 300"), 60)
     (nmse_db,) = stack.query(f'codec:mimolink_nmse_db:rate1m{{codec="{codec}"}}')

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import copy_model, nmse_db
 
 import mimolink
+from mimolink.client.local import LocalCodec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.layout import Domain, Layout, Panel
@@ -21,59 +22,6 @@ def test_the_shipped_models_fit_in_40_mb_and_name_no_paths():
     files = [path.read_bytes() for path in SHIPPED.glob("*/*")]
     assert sum(map(len, files)) < 40e6
     assert not any(b"site-packages" in content or b'.py"' in content for content in files)
-
-
-@pytest.mark.parametrize(
-    ("layout", "bits", "expected"),
-    [
-        (Layout((32, 32)), None, "transnet-indoor-linear"),
-        (Layout((32, 32)), 4096, "transnet-indoor-linear"),
-        (Layout((32, 32)), 1023, "transnet-indoor-16"),
-        (Layout((2, 1024, 32), Domain.FREQUENCY), None, "transnet-indoor-linear"),
-        (Layout((2, 1024, 32), Domain.FREQUENCY), 2000, "transnet-indoor-16"),
-        (Layout((64, 32)), None, "paths"),
-        (Layout((13, 32), Domain.FREQUENCY), None, "paths"),
-        (Layout((32, 32)), 32, "paths"),
-    ],
-)
-def test_the_default_codec(catalogue, layout, bits, expected):
-    assert catalogue.plan(layout, Coding(bits=bits)).modes[0].codec.name == expected
-
-
-def test_the_default_keeps_to_1024_bits_and_to_a_model_that_the_bs_has(catalogue):
-    layout, older = (
-        Layout((32, 32)),
-        frozenset([catalogue.codecs_named("transnet-indoor-16")[0].id]),
-    )
-    assert [catalogue.plan(layout, Coding(bits=n)).header.bits for n in (None, 4096)] == [1024] * 2
-    assert catalogue.plan(layout, Coding(), older).header.codec == "transnet-indoor-16+paths"
-
-
-def test_a_tracker_keeps_the_model_with_attention(catalogue):
-    header = catalogue.plan(Layout((32, 32)), Coding(track=True)).header
-    assert "transnet-indoor-16" in header.codec and "linear" not in header.codec
-
-
-def test_a_users_own_version_of_the_default_is_not_stood_in_for(tmp_path):
-    copy_model("transnet-indoor-16", tmp_path / "mine", tweak=1)
-    header = Catalogue(tmp_path).plan(Layout((32, 32)), Coding()).header
-    assert header.modes[0].model_id == ModelFolder.open(tmp_path / "mine").manifest.id
-
-
-def test_nor_does_a_users_namesake_of_the_linear_model_stand_in(tmp_path, catalogue):
-    copy_model("transnet-outdoor-64", tmp_path / "mine", name="transnet-indoor-linear")
-    ours, theirs = (
-        each.plan(Layout((32, 32)), Coding()) for each in (catalogue, Catalogue(tmp_path))
-    )
-    assert theirs.header == ours.header
-
-
-def test_a_users_model_is_the_default_only_if_it_says_so(tmp_path):
-    for default, expected in ((False, "transnet-indoor-linear"), (True, "mine")):
-        folder = copy_model(
-            "transnet-outdoor-64", tmp_path / str(default), name="mine", default=default
-        )
-        assert Catalogue(folder).plan(Layout((32, 32)), Coding()).modes[0].codec.name == expected
 
 
 @pytest.mark.parametrize(
@@ -114,7 +62,7 @@ def test_a_changed_manifest_gives_an_error_or_the_same_model(tmp_path_factory, d
 def test_a_replaced_model_still_decodes_and_a_damaged_one_changes_nothing(tmp_path, indoor):
     folder = copy_model("transnet-indoor-64", tmp_path / "site", name="site", tweak=1)
     catalogue = Catalogue(tmp_path)
-    old = catalogue.codecs_named("site")[0].encode(indoor[:8])
+    old = LocalCodec(catalogue, "site").encode(indoor[:8])
     (folder / "decoder.onnx").write_bytes(b"half")
     assert [len(catalogue.refresh()) for _ in range(3)] == [0, 1, 0]
     assert catalogue.codecs_named("site")[0].id == old.header.model_id
@@ -124,7 +72,7 @@ def test_a_replaced_model_still_decodes_and_a_damaged_one_changes_nothing(tmp_pa
     shutil.rmtree(folder)
     assert catalogue.refresh() + catalogue.refresh() == []
     assert "site" not in catalogue.names("csi")
-    assert nmse_db(indoor[:8], catalogue.decoder(old.header).decode(old)) < -12
+    assert nmse_db(indoor[:8], LocalCodec(catalogue, None).decode(old)) < -12
 
 
 def test_a_model_whose_graph_names_another_file_is_refused(tmp_path, monkeypatch):

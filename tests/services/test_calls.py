@@ -19,6 +19,7 @@ from support import eventually, nmse_db, noise, program, report, to_frequency, w
 import mimolink
 from mimolink.client.processes import free_ports
 from mimolink.core import limits
+from mimolink.csi.codecs.nesting import Named
 from mimolink.errors import InvalidInputError, UnavailableError, UnknownModelError
 from mimolink.rpc.transport import connect
 from mimolink.v1 import bs_pb2, bs_pb2_grpc, common_pb2, csi_pb2, ue_pb2, ue_pb2_grpc
@@ -58,11 +59,11 @@ def test_the_two_halves_equal_the_whole(link, bs_link, outdoor, codec):
 
 def test_csi_comes_back_in_the_shape_and_domain_that_it_was_sent_in(link, indoor):
     for sent, error_db in (
-        (indoor[0], -26.1),
-        (to_frequency(indoor[:2], 1024), -26.6),
+        (indoor[0], -31.3),
+        (to_frequency(indoor[:2], 1024), -29.6),
         (indoor[:4].reshape(2, 2, 32, 32), -25.3),
     ):
-        recovered = link.feedback(sent).csi
+        recovered = link.feedback(sent, max_nmse_db=-10).csi
         assert (recovered.shape, recovered.dtype) == (sent.shape, np.complex64)
         assert nmse_db([sent], [recovered]) == pytest.approx(error_db, abs=0.5)
 
@@ -258,7 +259,12 @@ def test_the_bs_refuses_cut_codewords_and_other_models(ue, bs, link, bs_link, in
     with pytest.raises(
         UnknownModelError, match=r"no decoder for model 3f9a1c07 \(transnet-indoor-16\)"
     ):
-        bs_link.decode(replace(codewords, header=replace(codewords.header, model_id="3f9a1c07")))
+        bs_link.decode(
+            replace(
+                codewords,
+                header=replace(codewords.header, nesting=Named("transnet-indoor-16", "3f9a1c07")),
+            )
+        )
     with pytest.raises(InvalidInputError, match="true CSI"):
         bs_link.decode(codewords, indoor[:3])
     with pytest.raises(UnavailableError, match="swapped"):
@@ -339,5 +345,6 @@ def test_one_wild_sample_does_not_swamp_the_nmse(pair, link, bs_link, indoor):
 
 def test_a_clients_name_for_a_codec_is_never_a_label(pair, link, bs_link, indoor):
     codewords = link.encode(indoor[:1], "transnet-indoor-16")
-    bs_link.decode(replace(codewords, header=replace(codewords.header, codec="mine")), indoor[:1])
+    renamed = replace(codewords.header, nesting=Named("mine", codewords.header.model_id))
+    bs_link.decode(replace(codewords, header=renamed), indoor[:1])
     assert not any("mine" in sample.labels.values() for sample in pair[1].scrape())

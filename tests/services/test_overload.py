@@ -22,13 +22,14 @@ import uvloop
 from support import eventually, noise, report, serve, serve_pair
 
 import mimolink
+from mimolink.errors import OverloadedError
 from mimolink.rpc.server.methods import MOST_CALLS
 from mimolink.rpc.server.reading import MOST_SLOW_READS
 from mimolink.rpc.transport import MESSAGE_OPTIONS, connect
 from mimolink.v1 import ue_pb2, ue_pb2_grpc
 
 Status = grpc.StatusCode
-MODEL, DEFAULT = "transnet-indoor-16", "transnet-indoor-linear"
+MODEL = "transnet-indoor-16"
 pytestmark = [pytest.mark.load, pytest.mark.usefixtures("catalogue")]
 
 
@@ -215,7 +216,7 @@ def test_long_work_stops_with_its_request(services, kind, ending):
     assert ending != "deadline" or ue.metric("mimolink_requests_total", status="DEADLINE_EXCEEDED")
 
 
-def test_the_models_result_stands_when_paths_is_overloaded(services, outdoor):
+def test_an_overloaded_paths_refuses_only_the_requests_that_need_it(services, indoor, outdoor):
     huge = report(noise(4, 16, 256, 256), codec="paths", bits=2**15, domain="DOMAIN_FREQUENCY")
     ue = services[0]
     with connect(ue.address) as channel, mimolink.Link(ue.address) as link:
@@ -224,10 +225,10 @@ def test_the_models_result_stands_when_paths_is_overloaded(services, outdoor):
         )
         process = psutil.Process(ue.process.pid)
         eventually(lambda: process.cpu_percent(0.3) > 30)
-        result, alone = link.feedback(outdoor[:8]), link.feedback(outdoor[:8], DEFAULT, 1023)
+        with pytest.raises(OverloadedError):
+            link.feedback(outdoor[:8])
+        assert link.feedback(indoor[:8], max_nmse_db=-10).codec == MODEL
         assert hog.cancel()
-    assert (result.codec, result.fallback_samples) == (DEFAULT, 0)
-    assert result.nmse_db == pytest.approx(alone.nmse_db, abs=0.01)
 
 
 def test_a_large_input_waits_for_room_where_one_request_is_refused(indoor):

@@ -38,7 +38,7 @@ def test_either_side_may_get_a_new_model_first(tmp_path, outdoor):
             return result.codec, result.bits_per_sample
 
         roll_out(ue, ue_models, "transnet-outdoor-32", 1)
-        assert used() == ("transnet-indoor-linear", 1024)
+        assert used() == ("transnet-indoor-16", 1024)
         roll_out(bs, bs_models, "transnet-outdoor-32", 1)
         assert "site" in link.encode(csi).header.codec
         roll_out(bs, bs_models, "transnet-outdoor-16", 2)
@@ -46,12 +46,12 @@ def test_either_side_may_get_a_new_model_first(tmp_path, outdoor):
         roll_out(ue, ue_models, "transnet-outdoor-8", 3)
         assert used("site") == ("site", 512)
         roll_out(bs, bs_models, "transnet-outdoor-8", 3)
-        assert used() == ("site", 2048)
+        assert used() == ("site", 1024)
 
         (bs_models / "site/decoder.onnx").write_bytes(b"half")
         eventually(lambda: "damaged or half copied" in bs.log())
         assert bs.metric("mimolink_model_reload_failures_total") >= 1
-        assert used() == ("site", 2048)
+        assert used() == ("site", 1024)
 
 
 def test_collection_keeps_the_monitored_share_within_its_size(tmp_path, indoor):
@@ -60,13 +60,13 @@ def test_collection_keeps_the_monitored_share_within_its_size(tmp_path, indoor):
     flags = {"ue": ["--monitor-share=0.5"], "bs": [f"--collect={tmp_path}", "--collect-mib=2"]}
     with serve_pair(**flags) as (ue, bs), mimolink.Link(ue.address) as link:
         for part in np.split(indoor[:40], 4):
-            link.feedback(part)
+            link.feedback(part, "transnet-indoor-16")
         eventually(lambda: len(collected(tmp_path)) == 21)
         np.testing.assert_array_equal(collected(tmp_path)[1:], indoor[np.r_[:10, 20:30]])
         assert bs.metric("mimolink_nmse_samples_total") == 20
 
         for scale in (2, 3, 4):
-            link.feedback(indoor * scale)
+            link.feedback(indoor * scale, "transnet-indoor-16")
         response = to_frequency(indoor[:2], 32)
         for _ in range(2):
             link.feedback(response, "paths", domain="frequency")
@@ -90,7 +90,7 @@ def test_each_codec_is_monitored_and_a_panels_geometry_is_collected(tmp_path, in
     flags = {"ue": ["--monitor-share=0.5"], "bs": [f"--collect={tmp_path}"]}
     with serve_pair(**flags) as (ue, bs), mimolink.Link(ue.address) as link:
         used = [link.feedback(sample).codec for sample in [indoor[0], outdoor[0]] * 4]
-        assert used[:2] == ["transnet-indoor-linear", "paths"]
+        assert used[:2] == ["transnet-indoor-16", "paths"]
         assert [bs.metric("mimolink_nmse_samples_total", codec=name) for name in used[:2]] == [2, 2]
         geometry = {"panel": "2x8x2", "subcarriers": "-20..-5,5..20", "domain": "frequency"}
         sent = CsiSource.of(to_frequency(indoor[:2], 32), **geometry)

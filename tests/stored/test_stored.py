@@ -10,6 +10,7 @@ import pytest
 from support import nmse_db
 
 import mimolink
+from mimolink.client.local import LocalCodec
 from mimolink.csi.codecs.codeword_file import CodewordFile
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.io.source import CsiSource
@@ -52,8 +53,16 @@ def test_codeword_files_decode_as_they_did(results):
     with np.load(results) as expected:
         for name in expected:
             codewords = read(results.with_name(f"{name}.cw"))
-            decoded = catalogue.decoder(codewords.header).decode(codewords)
+            decoded = LocalCodec(catalogue, None).decode(codewords)
             assert nmse_db(expected[name], decoded) < -80, name
+
+
+def test_every_nesting_of_codecs_decodes_as_it_did(stored_models):
+    decoder, nested = mimolink.codec(models=stored_models), STORED / "format-2/nested"
+    with np.load(nested / "results.npz") as expected:
+        assert set(expected) == {path.stem for path in nested.glob("*.cw")}
+        for name in expected:
+            assert nmse_db(expected[name], decoder.decode(read(nested / f"{name}.cw"))) < -80, name
 
 
 def test_every_shipped_codec_has_a_stored_file(catalogue):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import nmse_db, to_frequency
+from support import Local, nmse_db, to_frequency
 
 from mimolink.channels.impairments import Impairments, Radio
-from mimolink.csi.compose.site.codec import CalibratedTransNet
+from mimolink.csi.compose.calibrated import CalibratedCodec
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Panel
 from mimolink.registry.catalogue import Catalogue
@@ -20,7 +20,7 @@ AXES = {"axes": "sample,subcarrier,antenna"}
 
 @pytest.fixture(scope="module")
 def shipped(catalogue):
-    return catalogue.codecs_named("transnet-indoor-16")[0]
+    return Local(catalogue.codecs_named("transnet-indoor-16")[0])
 
 
 def error_db(codec, observed, truth):
@@ -39,7 +39,7 @@ def test_a_testbeds_model_is_calibrated_fine_tuned_and_served(tmp_path, indoor, 
         batch=64,
     )
     assert train_csi(recipe).training.started_from.startswith(shipped.name)
-    codec = Catalogue(tmp_path / "models").codecs_named("roof")[0]
+    codec = Local(Catalogue(tmp_path / "models").codecs_named("roof")[0])
     assert error_db(codec, observed[400:], truth[400:]) == pytest.approx(-24.7, abs=0.5)
     assert error_db(shipped, observed[400:], truth[400:]) > -6
 
@@ -62,7 +62,7 @@ def test_a_dual_polarised_panel_is_mixed_into_a_line(shipped):
     calibration = calibration_for(csi[:40], layout, shipped.spec)
     assert calibration.panel == Panel(2, 8, 2)
     mixed, unmixed = (
-        error_db(CalibratedTransNet(shipped, each), csi[40:], csi[40:])
+        error_db(Local(CalibratedCodec(shipped.codec, each)), csi[40:], csi[40:])
         for each in (calibration, replace(calibration, mixing=None))
     )
     assert mixed < unmixed - 3

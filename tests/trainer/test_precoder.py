@@ -3,7 +3,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from support import noise
+from support import Local, noise
 from torch.utils.flop_counter import FlopCounterMode
 
 import mimolink
@@ -70,7 +70,7 @@ def test_the_shipped_network_loads_with_gradients_and_matches_its_codec(catalogu
     score = sgcs(tokens, network.reconstruct(tokens, layer, bits, draws)).mean()
     score.backward()
     assert all(weight.grad.any() for weight in network.encoder.fully_connected.parameters())
-    codec = catalogue.codecs_named("transnet-uma")[0]
+    codec = Local(catalogue.codecs_named("transnet-uma")[0])
     served = codec.decode(codec.encode(csi, 128, rank=1, axes=AXES))
     assert 1 - mimolink.sgcs(ideal, served) == pytest.approx(1 - score.item(), rel=0.06)
     assert load_network(SHIPPED / "transnet-indoor-64").spec.values == 32

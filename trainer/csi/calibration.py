@@ -10,7 +10,7 @@ import numpy as np
 
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.compose.site.autofocus import calibrate
-from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.layout import Csi, Layout, Panel
 from mimolink.csi.signal.nmse import nmse_db
 from mimolink.csi.signal.transforms import angle_matrix, norms, to_angles, to_antennas, unit_norm

@@ -15,9 +15,9 @@ from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.codecs.transnet.codec import TransNetCodec, fits
-from mimolink.csi.compose.site.calibration import Calibration
-from mimolink.csi.compose.site.codec import CalibratedTransNet
+from mimolink.csi.compose.calibrated import CalibratedCodec
 from mimolink.csi.io.holdout import some_reports
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError
 from mimolink.link.baseline import curve_of, curves_of
@@ -110,12 +110,10 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
     if calibration:
         spec = CalibratedSpec(**dict(spec), array=calibration.spec)
         files[CALIBRATION] = calibration.to_bytes()
-    transnet = TransNetCodec(recipe.model_name, spec, files, Runtime("cpu"), {}, {})
-    codec = CalibratedTransNet(transnet, calibration) if calibration else transnet
+    transnet = TransNetCodec(recipe.model_name, spec, files, Runtime("cpu"), {})
+    codec = CalibratedCodec(transnet, calibration) if calibration else transnet
     coding = Coding(precoders=Precoders(1) if recipe.eigenvectors else None)
-    validation, baseline, comparison = curves_of(
-        codec, channels.layout, data.validation, recipe.out, coding
-    )
+    validation, baseline, comparison = curves_of(codec, channels.layout, data.validation, coding)
     stderr.print(str(comparison))
     kind: type[CsiManifest] = CalibratedManifest if calibration else CsiManifest
     manifest = kind(

@@ -200,7 +200,7 @@ def _errors(codec: PrecoderCodec, spec: PrecoderSpec, ideal: Csi) -> dict[int, C
         form, wanted = codec.at(Precoders(rank, spec.subbands)), ideal[..., :rank]
         for bits in {min(bits, spec.layer_bits) for bits in SCORED_LAYER_BITS}:
             header, mean = form.header(layout, rank * bits), Mean()
-            for block in np.array_split(wanted, -(-len(wanted) // form.chunk(header))):
+            for block in np.array_split(wanted, -(-len(wanted) // form.cost(header).chunk)):
                 mean.add(
                     1 - mean_sgcs(block, form.unpack(form.pack_precoders(block, header), header))
                 )

@@ -11,7 +11,9 @@ import numpy as np
 from pydantic import BaseModel, PositiveInt, Strict, TypeAdapter
 
 from mimolink.core.files import replacing
-from mimolink.csi.codecs.codewords import Codewords, Header
+from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.nesting import parse_nesting
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders
 from mimolink.csi.coding.bitstream import Packed, bytes_for, pack_bits, unpack_bits
 from mimolink.csi.io.arrangement import Arrangement
@@ -69,10 +71,8 @@ class StoredHeader(BaseModel, extra="forbid"):
 
     def header(self) -> Header:
         layout = Layout.parse(self.shape, self.domain, self.panel, self.grid)
-        quantity = self.precoders or CHANNEL
-        return Header(
-            self.codec, self.model_id, layout, self.bits, self.target_nmse_db, quantity=quantity
-        )
+        nesting, quantity = parse_nesting(self.codec, self.model_id), self.precoders or CHANNEL
+        return Header(nesting, layout, self.bits, self.target_nmse_db, quantity=quantity)
 
 
 def write_codewords(path: Path, blocks: Iterable[Codewords]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.csi.coding.bitstream import Packed

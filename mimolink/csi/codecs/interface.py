@@ -1,53 +1,43 @@
 """The interface that every CSI codec stands behind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mimolink.core.blas import ONE_BLAS_THREAD
-from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.codewords import Codewords, Header
-from mimolink.csi.codecs.quantity import Channel, Precoders, Quantity, Rank
-from mimolink.csi.codecs.request import Coding
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.nesting import Named
+from mimolink.csi.codecs.quantity import CHANNEL, Quantity
 from mimolink.csi.coding.bitstream import Packed
-from mimolink.csi.compose.tracking.ends import decoding, encode_sequences
-from mimolink.csi.compose.tracking.naming import header_alone
-from mimolink.csi.io.options import ReadOptions
-from mimolink.csi.io.sequences import pieces
-from mimolink.csi.io.source import CsiSource
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Ratios
-from mimolink.errors import InvalidInputError, UnknownModelError
+from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.base import Curve
 
-if TYPE_CHECKING:
-    from mimolink.csi.compose.tracking.codec import TrackingCodec
-
 CHUNK_VALUES = 2**16  # of CSI at a time: 64 samples of 32 by 32, which stay in a core's cache
-CHUNKS_IN_A_BLOCK = 8  # at least, so that a GPU has several at once
 USUAL_BUDGETS = (64, 128, 256, 512, 1024)
 SECONDS_PER_VALUE = 1e-7
+MOST_BITS_WITH_TARGET = 4095
+BITS_PER_PASSED_VALUE = 3  # a coarser quantiser passes little of a value's noise
 
 
-class Expected(NamedTuple):
-    """Errors in dB on a trained model's validation data."""
+class Scored(NamedTuple):
+    """Codewords, and what the decoder will make of each."""
 
-    own_db: float
-    baseline_db: float | None = None  # of what would serve that data without the model
+    packed: Packed
+    errors: Ratios  # against the input; NaN for a sample of zeros
+    passed: Ratios  # the share of the input's white noise that it keeps: see `clean_error`
 
     @classmethod
-    def at(cls, bits: int, own: Curve, baseline: Curve) -> Self:
-        """Interpolated in a manifest's figures."""
+    def of(cls, packed: Packed, errors: Ratios, header: Header, values: float = np.inf) -> Self:
+        """Of a codec that passes the noise of as many real values as it sends."""
+        passed = min(values, header.bits / BITS_PER_PASSED_VALUE) / (2 * header.layout.size)
+        return cls(packed, errors, np.full(len(errors), min(passed, 1)))
 
-        def on(curve: Curve) -> float:
-            return float(np.interp(bits, *np.array(sorted(({0: 0.0} | curve).items())).T))
-
-        return cls(on(own), on(baseline) if baseline else None)
+    def copy(self) -> "Scored":
+        return Scored(self.packed.copy(), self.errors.copy(), self.passed.copy())
 
 
 class Step(NamedTuple):
@@ -58,22 +48,32 @@ class Step(NamedTuple):
     state: Any = None  # for the next report. It is never changed in place, so an old one can serve.
 
 
-class Plan(NamedTuple):
-    """A codec, and the header of the codewords that it will make or read."""
+class Cost(NamedTuple):
+    """How to schedule a codec's work."""
 
-    codec: "Codec"
-    header: Header
+    seconds: float  # to encode one sample, roughly
+    chunk: int  # the samples to give a thread at a time
+    pool: str  # of threads, so that a slow codec holds up no quick one
+    batchable: int = 0  # up to so many samples gain from being merged with other requests
+    inline: int = 0  # up to so many take a millisecond or two, and so need no thread
 
     @property
-    def modes(self) -> Sequence["Plan"]:
-        """The plans that a sample chooses among: itself alone, for one codec."""
-        return self.codec.mode_plans or [self]
+    def decoding_pool(self) -> str:
+        return f"{self.pool} decoding"
 
-    def is_quick(self, samples: int) -> bool:
-        return self.codec.is_quick(self.header, samples)
 
-    def is_small(self, samples: int) -> bool:
-        return self.codec.is_small(self.header, samples)
+class Validated(NamedTuple):
+    """A trained model at one budget."""
+
+    bits: int  # as its manifest counts them: for one pass through the network
+    error_db: float  # on its validation data
+    values: int | None = None  # an autoencoder's real values in a full codeword: η's numerator
+
+    @classmethod
+    def at(cls, bits: int, curve: Curve, values: int | None = None) -> Self:
+        """Interpolated in a manifest's figures."""
+        points = np.array(sorted(({0: 0.0} | curve).items()))
+        return cls(bits, float(np.interp(bits, *points.T)), values)
 
 
 class Codec(ABC):
@@ -85,11 +85,10 @@ class Codec(ABC):
     name: str
     id: str  # changes whenever the meaning of the bits does
     summary: str = ""
-    quantity: Quantity = Channel()  # what `unpack` gives
+    quantity: Quantity = CHANNEL  # what `unpack` gives
     variable_length = False  # whether it can meet a target NMSE
     prefers_channel = False  # to its eigenvectors, when precoders are asked for
-    mode_plans: Sequence[Plan] = ()  # if it chooses among other codecs
-    find_decoder: "Callable[[Header], Codec] | None" = None  # for a default codec's codewords
+    calibration: Calibration | None = None  # of the one radio that it was fitted to
 
     @abstractmethod
     def budget(self, layout: Layout, most_bits: int | None) -> int:
@@ -103,6 +102,12 @@ class Codec(ABC):
     def unpack(self, packed: Packed, header: Header) -> Csi:
         """Undo `pack`. Any bits at all must give a finite result."""
 
+    def pack_scored(self, csi: Csi, header: Header) -> Scored:
+        packed = self.pack(csi, header)
+        errors = self.quantity.errors(csi, self.unpack(packed, header), header.layout)
+        validated = self.validated(header)
+        return Scored.of(packed, errors, header, (validated and validated.values) or np.inf)
+
     def pack_next(self, csi: Csi, header: Header, state: Any) -> Step:
         """One sample, given the state that the report before it left: None for the first."""
         return self.unpack_next(self.pack(csi, header), header, state)
@@ -111,38 +116,15 @@ class Codec(ABC):
         """Undo `pack_next`. A codec with memory builds the next state from these bits alone."""
         return Step(packed, self.unpack(packed, header))
 
-    def for_quantity(self, quantity: Quantity) -> "Codec":
-        """This codec's form that gives `quantity`. By default, it codes eigenvectors as CSI."""
-        if isinstance(quantity, Channel) or quantity == self.quantity:
-            return self
-        from mimolink.csi.compose.eigenvectors import EigenvectorCodec  # noqa: PLC0415 (a subclass)
-
-        return EigenvectorCodec(self, Precoders(1)).for_quantity(quantity)
-
-    def is_default_for(self, coding: Coding) -> bool:
-        """Whether it was made for what is asked, which is channels or precoders."""
-        return isinstance(self.quantity, Precoders) == bool(coding.precoders)
-
-    def fits(self, layout: Layout) -> bool:
-        try:
-            self.budget(layout, None)
-        except InvalidInputError:
-            return False
-        return True
+    def for_quantity(self, quantity: Quantity) -> "Codec | None":
+        """Its own coder of channels, or of precoders of one fixed rank, if it has one."""
+        return self if quantity == self.quantity else None
 
     def budgets(self, layout: Layout) -> Sequence[int]:
         """The budgets at which it is worth measuring."""
         return USUAL_BUDGETS
 
-    def values_sent(self, layout: Layout) -> int | None:
-        """For an autoencoder, the real values in a full codeword: η's numerator."""
-        return None
-
-    def own_bits(self, header: Header) -> int:
-        """The bits that a manifest's figures are listed by: a network's, for one channel."""
-        return header.bits
-
-    def expected(self, header: Header) -> Expected | None:
+    def validated(self, header: Header) -> Validated | None:
         """None for a codec that needs no training."""
         return None
 
@@ -150,116 +132,27 @@ class Codec(ABC):
         """A rough time to encode one sample. A service corrects it by what it measures."""
         return SECONDS_PER_VALUE * header.layout.size
 
+    def cost(self, header: Header) -> Cost:
+        chunk = max(CHUNK_VALUES // header.layout.size, 1)
+        return Cost(self.encoding_seconds(header), chunk, type(self).__name__)
+
     def warm(self) -> None:
         """Compile any loops that a plain sample does not reach, before a request needs them."""
         return
 
-    def is_quick(self, header: Header, samples: int) -> bool:
-        """Whether this much takes a millisecond or two, so that a service need not hand it off."""
-        return False
-
-    def is_small(self, header: Header, samples: int) -> bool:
-        """Whether this much gains from being merged with other requests."""
-        return self.is_quick(header, samples)
-
-    def chunk(self, header: Header) -> int:
-        """The samples to give a thread at a time."""
-        return max(CHUNK_VALUES // header.layout.size, 1)
-
-    @property
-    def thread_pool(self) -> str:
-        """The thread pool that it works in, so that a slow codec holds up no quick one."""
-        return type(self).__name__
-
     def header(
         self, layout: Layout, bits: int | None = None, target_nmse_db: float | None = None
     ) -> Header:
-        if target_nmse_db is not None and not self.variable_length:
-            raise InvalidInputError(
-                f"{self.name} has a fixed length, so it cannot aim at an NMSE. Use the paths codec."
-            )
-        bits = self.budget(layout, bits)
-        return Header(self.name, self.id, layout, bits, target_nmse_db, quantity=self.quantity)
-
-    def plan(self, layout: Layout, coding: Coding) -> Plan:
-        """How it will encode samples of this layout."""
-        if coding.track:
-            return _tracking().planned(partial(self.plan, layout), coding)
-        codec = self.for_quantity(coding.precoders) if coding.precoders else self
-        header = codec.header(layout, coding.bits, coding.target_nmse_db)
-        return Plan(codec, replace(header, snr_db=coding.snr_db))
-
-    def decoder_for(self, header: Header) -> "Codec":
-        """Its form that made these codewords. Refuses those that it cannot have made."""
-        if len(header.modes) > 1 and self.find_decoder:
-            return self.find_decoder(header)
-        if alone := header_alone(header):
-            return _tracking()(Plan(self.decoder_for(alone), alone), header.bits)
-        codec = self.for_quantity(header.quantity)
-        if header.model_id != codec.id:
-            raise UnknownModelError(
-                f"these codewords are of model {header.model_id} ({header.codec}), "
-                f"not of {codec.id} ({codec.name})."
-            )
-        if codec.header(header.layout, header.bits, header.target_nmse_db).bits != header.bits:
-            raise InvalidInputError(f"{self.name} makes no codewords of {header.bits} bits.")
-        return codec
-
-    def pack_scored(self, csi: Csi, header: Header) -> tuple[Packed, Ratios]:
-        """The codewords, and the errors that the decoder will make."""
-        packed = self.pack(csi, header)
-        return packed, self.quantity.errors(csi, self.unpack(packed, header), header.layout)
-
-    def pack_batch(self, csi: Csi, header: Header) -> Packed:
-        return in_chunks(
-            self.thread_pool, self.chunk(header), lambda part: self.pack(part, header), csi
-        )
-
-    def unpack_batch(self, packed: Packed, header: Header) -> Csi:
-        return in_chunks(
-            self.decoding_pool, self.chunk(header), lambda part: self.unpack(part, header), packed
-        )
-
-    @property
-    def decoding_pool(self) -> str:
-        return f"{self.thread_pool} decoding"
-
-    def encode(
-        self,
-        csi: ArrayLike | CsiSource,
-        bits: int | None = None,
-        *,
-        target_nmse_db: float | None = None,
-        snr_db: float | None = None,
-        rank: Rank | None = None,
-        subbands: int | None = None,
-        track: bool = False,
-        predict: int = 0,
-        **options: Unpack[ReadOptions],
-    ) -> Codewords:
-        """Encode one sample or many. `options` say how to read an array."""
-        source = CsiSource.of(csi, **options)
-        precoders = Precoders.asked(rank, subbands)
-        coding = Coding(self.name, bits, target_nmse_db, snr_db, precoders, track, predict)
-        codec, header = plan = self.plan(source.layout, coding)
-        with ONE_BLAS_THREAD:
-            if coding.in_sequence:
-                parts = [packed for packed, _ in encode_sequences(plan, predict, pieces(source))]
-            else:
-                blocks = source.blocks(CHUNKS_IN_A_BLOCK * codec.chunk(header))
-                parts = [codec.pack_batch(block, header) for block in blocks]
-        return Codewords(header, np.concatenate(parts), source.arrangement)
-
-    def decode(self, codewords: Codewords) -> Csi:
-        """complex64: precoders, or CSI in the domain, scale and shape of what was encoded."""
-        header = codewords.header
-        codec = self.decoder_for(header)
-        with ONE_BLAS_THREAD:
-            recovered = decoding(Plan(codec, header))(codewords.packed)
-        return codec.quantity.restore(recovered, codewords.arrangement)
-
-
-def _tracking() -> type["TrackingCodec"]:
-    from mimolink.csi.compose.tracking.codec import TrackingCodec  # noqa: PLC0415 (a subclass)
-
-    return TrackingCodec
+        """That of its codewords in at most `bits`. Refuses what it cannot code."""
+        self.quantity.shape(layout)  # refuses a rank, or subbands, that the layout does not have
+        if target_nmse_db is not None:
+            if self.quantity != CHANNEL:
+                raise InvalidInputError("precoders have no NMSE to aim at. Give --bits instead.")
+            if not self.variable_length:
+                raise InvalidInputError(
+                    f"{self.name} has a fixed length, so it cannot aim at an NMSE. "
+                    "Use the paths codec."
+                )
+            bits = MOST_BITS_WITH_TARGET if bits is None else bits
+        named, bits = Named(self.name, self.id), self.budget(layout, bits)
+        return Header(named, layout, bits, target_nmse_db, quantity=self.quantity)

@@ -9,7 +9,7 @@ from itertools import starmap
 
 import numpy as np
 
-from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.signal.devices import CPU, Device
 from mimolink.csi.signal.layout import Csi
@@ -35,7 +35,7 @@ class KernelCodec(Codec):
 
     def warm(self) -> None:
         for csi, header in self._examples():
-            codec = self.for_quantity(header.quantity)
+            codec = self.for_quantity(header.quantity) or self
             codec.unpack(codec.pack_scored(csi, header)[0], header)
 
     def _place_kernels(self, runtime: Runtime) -> None:
@@ -51,7 +51,7 @@ class KernelCodec(Codec):
         try:
             from mimolink.csi.signal import cuda  # noqa: PLC0415 (it needs the gpu extra)
 
-            self._run_kernels_on(cuda.gpu(self.thread_pool))
+            self._run_kernels_on(cuda.gpu(type(self).__name__))
             if not self._agrees_with(reference):
                 raise SetupError("their results differ from the CPU's")
         except Exception as error:  # Numba's and the driver's errors share no narrower base
@@ -74,10 +74,10 @@ class KernelCodec(Codec):
         """
 
         def agrees_on(csi: Csi, header: Header) -> bool:
-            own, other = (codec.for_quantity(header.quantity) for codec in (self, reference))
-            packed, errors = own.pack_scored(csi, header)
+            own, other = (c.for_quantity(header.quantity) or c for c in (self, reference))
+            packed, errors, _ = own.pack_scored(csi, header)
             recovered = other.unpack(packed, header)
-            others_packed, others_errors = other.pack_scored(csi, header)
+            others_packed, others_errors, _ = other.pack_scored(csi, header)
             expected = other.unpack(others_packed, header)
             alike = sum(map(partial(agree, tolerance=TOLERANCE), recovered, expected))
             return (

@@ -9,6 +9,7 @@ from mimolink.csi.io.arrangement import Arrangement
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Mean, Ratios, sgcs
 from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.noise import noise_shares
 from mimolink.csi.signal.precoders import (
     MOST_RANK,
     MOST_SUBBANDS,
@@ -40,6 +41,10 @@ class Channel:
     def errors(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
         """Each sample's error as a ratio, or NaN for a sample of zeros."""
         return nmse_ratios(csi, recovered)
+
+    def noise(self, csi: Csi, layout: Layout, snr_db: float | None) -> Ratios:
+        """The part of each error that the input's own white noise accounts for."""
+        return noise_shares(csi, layout, snr_db)
 
     def scores(self, errors: Mean) -> dict[str, float | None]:
         """The mean error, as users quote it."""
@@ -121,6 +126,10 @@ class Precoders:
 
     def errors(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
         return np.maximum(1 - self.sgcs(csi, recovered, layout), 0)
+
+    def noise(self, csi: Csi, layout: Layout, snr_db: float | None) -> Ratios:
+        """None is allowed for: a subband's eigenvector averages most of it out."""
+        return np.zeros(len(csi))
 
     def scores(self, errors: Mean) -> dict[str, float | None]:
         return {"sgcs": None if errors.value is None else 1 - errors.value}

@@ -2,10 +2,28 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self, TypedDict, cast
 
 from mimolink.core import limits
-from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.quantity import Precoders, Rank
+from mimolink.csi.io.options import ReadOptions
 from mimolink.errors import InvalidInputError
+
+
+class CodingOptions(TypedDict, total=False):
+    """The commands' flags of the same names. `target_nmse_db` is --target-nmse."""
+
+    target_nmse_db: float | None
+    max_nmse_db: float | None
+    snr_db: float | None
+    rank: Rank | None
+    subbands: int | None
+    track: bool
+    predict: int
+
+
+class Options(CodingOptions, ReadOptions, total=False):
+    """The keywords of every call that encodes."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +37,21 @@ class Coding:
     precoders: Precoders | None = None  # in place of the channel
     track: bool = False  # each report may use those before it
     predict: int = 0  # report the channel of so many periods later
+    max_nmse_db: float | None = None  # up to which the default model keeps a sample
+
+    @classmethod
+    def split(
+        cls, codec: str | None, bits: int | None, options: Options
+    ) -> tuple[Self, ReadOptions]:
+        """A user's keywords, as what to make of the CSI and how to read it."""
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise InvalidInputError(
+                f"{min(unknown)} is not an option. There are {', '.join(Options.__annotations__)}."
+            )
+        reading: dict[str, Any] = dict(options)
+        own = {key: reading.pop(key) for key in options if key in CodingOptions.__optional_keys__}
+        precoders = Precoders.asked(own.pop("rank", None), own.pop("subbands", None))
+        return cls(codec, bits, precoders=precoders, **own), cast(ReadOptions, reading)
 
     @property
     def in_sequence(self) -> bool:
@@ -35,4 +68,8 @@ class Coding:
         if self.snr_db not in (None, math.inf) and not abs(self.snr_db or 0) <= limits.SNR_DB:
             raise InvalidInputError(
                 f"the SNR must be inf, or lie within {limits.SNR_DB} dB of zero, not {self.snr_db}."
+            )
+        if not (self.max_nmse_db or 0) <= limits.SNR_DB:
+            raise InvalidInputError(
+                f"the default model's limit is at most {limits.SNR_DB} dB, not {self.max_nmse_db}."
             )

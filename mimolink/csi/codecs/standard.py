@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.precoding import PrecoderCodec
 from mimolink.csi.signal.layout import Layout, Panel
 from mimolink.errors import InvalidInputError

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mimolink.core import cancellation, limits, parallel
 from mimolink.core.parallel import cores, give_way
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.errors import DeadlineExceededError, OverloadedError
 
 Result = TypeVar("Result")
@@ -40,18 +40,13 @@ class Work(NamedTuple):
 
     @classmethod
     def encoding(cls, plan: Plan, samples: int) -> Self:
-        codec, header = plan
-        return cls(
-            codec.thread_pool,
-            samples * codec.encoding_seconds(header),
-            -(-samples // codec.chunk(header)),
-            in_chunks=True,
-        )
+        cost = plan.cost
+        return cls(cost.pool, samples * cost.seconds, -(-samples // cost.chunk), in_chunks=True)
 
     @classmethod
     def decoding(cls, plan: Plan, samples: int) -> Self:
         _, seconds, chunks, in_chunks = cls.encoding(plan, samples)
-        return cls(plan.codec.decoding_pool, seconds * DECODING_SHARE, chunks, in_chunks)
+        return cls(plan.cost.decoding_pool, seconds * DECODING_SHARE, chunks, in_chunks)
 
     def in_sequence(self) -> Self:
         """For reports that each build on the last, and so cannot be shared among threads."""
@@ -122,7 +117,7 @@ class Queue:
         *arrays: NDArray[Any],
     ) -> Result:
         """function(plan, *arrays): on the event loop, if a thread would cost as much as it does."""
-        if plan.is_quick(samples := len(arrays[0])):
+        if (samples := len(arrays[0])) <= plan.cost.inline:
             return function(plan, *arrays)
         return await self.run(work(plan, samples), function, plan, *arrays)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.rpc.server.methods import deadline
 from mimolink.rpc.server.reading import let_calls_in
 from mimolink.rpc.server.scheduling import SchedulingPolicy
@@ -44,14 +44,14 @@ class Batcher:
         self._lone_batches = 0  # in a row
 
     async def __call__(self, plan: Plan, *arrays: NDArray[Any]) -> Rows:
-        rows = len(arrays[0])
-        if not plan.is_small(rows):
+        rows, most_rows = len(arrays[0]), plan.cost.batchable
+        if rows > most_rows:
             return await self._process(plan, *arrays)
         if self._lone_batches >= LONE_ENOUGH and self._lone_batches % LOOK_EVERY:
             self._lone_batches += 1
             return await self._process(plan, *arrays)
         batch = self._open.get(plan)
-        if batch is None or not plan.is_small(batch.rows + rows):
+        if batch is None or batch.rows + rows > most_rows:
             batch = self._open[plan] = _Batch()
             batch.task = asyncio.create_task(self._run(plan, batch))
         result: asyncio.Future[Rows] = asyncio.get_running_loop().create_future()

@@ -14,11 +14,12 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.interface import Plan
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Channel, Precoders
+from mimolink.csi.compose.default import mode_plans
 from mimolink.csi.signal.metrics import to_db
 from mimolink.errors import SetupError
-from mimolink.link.bs import Scored
+from mimolink.link.bs import Monitored
 from mimolink.rpc.server.settings import ServiceSettings
 from mimolink.rpc.server.tracking import WorstUes
 
@@ -62,6 +63,7 @@ SCORES = {
     Precoders: (SGCS_LOSS, SGCS_SAMPLES, VALIDATED_SGCS_LOSS),
 }
 FALLBACKS = Counter("mimolink_fallbacks", "Samples that fell back from this model.", ["codec"])
+DRIFTED = Counter("mimolink_drifted", "Samples unlike this default model's own data.", ["codec"])
 RELOAD_FAILURES = Counter(
     "mimolink_model_reload_failures", "Changed model folders that were refused."
 )
@@ -82,7 +84,7 @@ def labelled(metric: Labelled, *labels: str) -> Labelled:
 
 
 def count_codewords(plan: Plan, codewords: Codewords) -> None:
-    by_mode = zip(plan.modes, codewords.mode_counts, codewords.bits_by_mode, strict=True)
+    by_mode = zip(mode_plans(plan), codewords.mode_counts, codewords.bits_by_mode, strict=True)
     for (codec, _), samples, bits in by_mode:
         batch_size = labelled(BATCH_SIZE, codec.name)  # from zero, so that shares have a whole
         if samples:
@@ -90,9 +92,9 @@ def count_codewords(plan: Plan, codewords: Codewords) -> None:
             labelled(FEEDBACK_BITS, codec.name).inc(bits)
 
 
-def count_scores(plan: Plan, codewords: Codewords, scored: Scored) -> None:
+def count_scores(plan: Plan, codewords: Codewords, scored: Monitored) -> None:
     modes, scorable = plan.header.modes_of(codewords.packed), ~np.isnan(scored.errors)
-    for index, (codec, _) in compress(enumerate(plan.modes), codewords.mode_counts):
+    for index, (codec, _) in compress(enumerate(mode_plans(plan)), codewords.mode_counts):
         own = scorable & (modes == index)
         if errors := scored.errors[own].tolist():
             total, samples, validated = SCORES[type(codec.quantity)]

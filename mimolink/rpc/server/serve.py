@@ -63,7 +63,7 @@ Service = Callable[[Any, Host], AbstractAsyncContextManager[None]]
 async def serve(settings: ServiceSettings, service: Service, shares_port: bool) -> None:
     tls = Tls(settings.tls_ca, settings.tls_cert, settings.tls_key)
     server = grpc.aio.server(options=[*SERVER_OPTIONS, ("grpc.so_reuseport", int(shares_port))])
-    catalogue = Catalogue(settings.models, settings.device, settings.fallback_limit_db)
+    catalogue = Catalogue(settings.models, settings.device)
     if settings.warm:
         warm(catalogue)
     _publish(catalogue, settings)

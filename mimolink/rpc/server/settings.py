@@ -31,11 +31,6 @@ class ServiceSettings(
     tls_mutual: bool = Field(default=False, description="Require clients' certificates too.")
     parent: int | None = Field(default=None, description="Stop when this parent process ends.")
 
-    @property
-    def fallback_limit_db(self) -> float | None:
-        """Only a service that encodes has one."""
-        return None
-
     @field_validator("port", mode="wrap")
     @classmethod
     def _allow_any_port(cls, port: object, check: ValidatorFunctionWrapHandler) -> object:

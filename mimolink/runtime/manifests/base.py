@@ -68,7 +68,7 @@ class ChannelManifest(ScoredManifest):
 
     family = "csi"
 
-    baseline: Curve = Field(default={})  # of what would serve the validation data without it
+    baseline: Curve = Field(default={})  # of paths, on the validation data
 
 
 def natural_order(name: str) -> tuple[str, int, str]:

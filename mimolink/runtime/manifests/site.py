@@ -22,6 +22,7 @@ class SiteSpec(Spec):
     array: ArraySpec
     paths: str  # the id of the path codec behind the calibration
     basis: bool  # whether a sample may go through a fitted basis. If not, that file is empty.
+    plain: bool = False  # whether a sample may go through paths with no calibration
 
 
 class SiteManifest(ChannelManifest):

@@ -15,9 +15,9 @@ from mimolink.csi.codecs.precoder_net.prior import Prior
 from mimolink.csi.codecs.precoder_net.trellis import LEVELS
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
-from mimolink.csi.compose.site.calibration import Calibration
-from mimolink.csi.compose.site.codec import CalibratedTransNet
+from mimolink.csi.compose.calibrated import CalibratedCodec
 from mimolink.csi.signal import cuda, devices
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.runtime.folder import ModelFolder
@@ -38,7 +38,7 @@ CALIBRATION = Calibration(
 def load(cuda_kernels):
     runtime = Runtime("cpu")
     runtime.cuda_kernels = cuda_kernels
-    return TransNetCodec("small", SPEC, MODEL.read(), runtime, {}, {})
+    return TransNetCodec("small", SPEC, MODEL.read(), runtime, {})
 
 
 def load_for_precoders(cuda_kernels):
@@ -88,14 +88,17 @@ def simulate_channels():
         here, there = load(False), load(True)
         assert isinstance(there.device, cuda.Gpu)
         header = here.header(Layout(CSI.shape[1:]), 150)
-        assert there.chunk(header) > here.chunk(header)
-        (packed, errors), simulated = here.pack_scored(CSI, header), there.pack_scored(CSI, header)
+        assert there.cost(header).chunk > here.cost(header).chunk
+        (packed, errors, _), simulated = (
+            here.pack_scored(CSI, header),
+            there.pack_scored(CSI, header),
+        )
         np.testing.assert_array_equal(simulated[0], packed)
         np.testing.assert_allclose(simulated[1], errors, rtol=1e-4)
         recovered = there.unpack(packed[:1], header)
         np.testing.assert_allclose(recovered, here.unpack(packed[:1], header), atol=1e-4)
 
-        here, there = (CalibratedTransNet(each, CALIBRATION) for each in (here, there))
+        here, there = (CalibratedCodec(each, CALIBRATION) for each in (here, there))
         header = here.header(RESPONSE, 150)
         np.testing.assert_array_equal(
             packed := there.pack(REPORTS, header), here.pack(REPORTS, header)

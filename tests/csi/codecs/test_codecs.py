@@ -1,22 +1,24 @@
 """What every codec that returns the channel must do."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import cli, nmse_db, to_frequency
+from support import Local, cli, nmse_db, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.nesting import Named
 from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, UnknownModelError
 
 
 @pytest.fixture(params=["transnet-indoor-16", "paths"], scope="module")
 def codec(request, catalogue):
-    return catalogue.codecs_named(request.param)[0]
+    return Local(catalogue.codecs_named(request.param)[0])
 
 
 def through(codec, csi, bits=None, **meaning):
@@ -94,10 +96,10 @@ def test_any_bits_at_all_decode_to_finite_csi(codec, seed, in_frequency, fill):
     assert np.isfinite(codec.decode(Codewords(header, packed))).all()
 
 
-def test_another_models_codewords_are_refused(codec, catalogue, indoor):
-    other = catalogue.codecs_named("transnet-outdoor-16")[0]
-    with pytest.raises(UnknownModelError, match=other.id):
-        codec.decode(other.encode(indoor[:1]))
+def test_codewords_of_a_model_that_is_not_there_are_refused(codec, catalogue, indoor):
+    codewords = codec.encode(indoor[:1])
+    with pytest.raises(UnknownModelError, match="3f9a1c07"):
+        catalogue.decoding(replace(codewords.header, nesting=Named(codec.name, "3f9a1c07")))
 
 
 @pytest.mark.parametrize("bits", [-1, 0, 8])

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import Local
 
+from mimolink.client.local import LocalCodec
 from mimolink.csi.codecs.codeword_file import CodewordFile, StoredHeader, write_codewords
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.errors import InvalidInputError, MimolinkError
@@ -23,7 +25,7 @@ def read(path):
 @pytest.fixture(scope="module")
 def sample_file(tmp_path_factory, catalogue, indoor):
     path = tmp_path_factory.mktemp("codewords") / "sample.cw"
-    write_codewords(path, [catalogue.fallback.encode(indoor[:3], 200, target_nmse_db=-12)])
+    write_codewords(path, [Local(catalogue.fallback).encode(indoor[:3], 200, target_nmse_db=-12)])
     return path
 
 
@@ -31,7 +33,7 @@ def sample_file(tmp_path_factory, catalogue, indoor):
     ("name", "bits", "target"), [("transnet-indoor-16", 301, None), ("paths", 99, -6)]
 )
 def test_a_file_is_the_bits_and_a_small_header(tmp_path, catalogue, indoor, name, bits, target):
-    codewords = catalogue.codecs_named(name)[0].encode(indoor, bits, target_nmse_db=target)
+    codewords = Local(catalogue.codecs_named(name)[0]).encode(indoor, bits, target_nmse_db=target)
     write_codewords(tmp_path / "a", [codewords[:101], codewords[101:]])
     assert 0 < (tmp_path / "a").stat().st_size - codewords.total_bits / 8 < 200
     assert read(tmp_path / "a").header == codewords.header
@@ -65,6 +67,6 @@ def test_a_strange_header_under_a_good_checksum_gives_an_error_or_csi(
     )
     try:
         codewords = read(path)
-        assert np.isfinite(catalogue.decoder(codewords.header).decode(codewords)).all()
+        assert np.isfinite(LocalCodec(catalogue, None).decode(codewords)).all()
     except MimolinkError as error:
         assert len(str(error)) > 20

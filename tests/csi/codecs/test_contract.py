@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import run
+from support import ROOT, Local, run
 
 from mimolink import Codec
 from mimolink.csi.codecs.contract import hold_to_contract
@@ -30,7 +30,7 @@ class FailsLate(Ones):
 
 def round_trip(csi, **methods):
     hold_to_contract(codec := type("Changed", (Ones,), methods)())
-    return codec.decode(codec.encode(csi, 16))
+    return Local(codec).decode(Local(codec).encode(csi, 16))
 
 
 def test_double_precision_comes_back_as_complex64(indoor):
@@ -58,7 +58,7 @@ def test_a_wrong_result_is_named(indoor, method, result, cause):
 @pytest.mark.usefixtures("catalogue")
 def test_a_fault_in_the_bs_reaches_the_command_with_its_line(tmp_path, indoor):
     np.save(tmp_path / "csi.npy", indoor[:2])
-    path = os.pathsep.join([str(Path(__file__).parent), str(Path(__file__).parents[2])])
+    path = os.pathsep.join([str(Path(__file__).parent), str(ROOT / "tests"), str(ROOT)])
     env = os.environ | {"PYTHONPATH": path, "MIMOLINK_CODECS": "test_contract:FailsLate"}
     done = run("mimolink", "feedback", tmp_path / "csi.npy", "--codec", "ones", env=env)
     line = FailsLate.unpack.__code__.co_firstlineno + 1

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from support import Local
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.etype2 import EType2Codec
@@ -11,7 +12,7 @@ from mimolink.csi.signal.metrics import sgcs
 from mimolink.csi.signal.precoders import subband_precoders
 from mimolink.errors import InvalidInputError
 
-CODEC = EType2Codec()
+CODEC = Local(EType2Codec())
 LAYOUT = Layout((13, 32), Domain.FREQUENCY, Panel(2, 8, 2))
 # count + i11 + i12 + i16 + i17 + i18 + i23 + (3 + 4) * (K0 - 1), for 16 beams and 13 subbands
 SIZES = {

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from autoencoders import Autoencoder, parts, peak_images, save_graph
-from support import copy_model, nmse_db, noise, to_frequency
+from support import Local, copy_model, nmse_db, noise, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.imported.codec import ImportedCodec
@@ -34,7 +34,7 @@ def network(csi):
 def imported(paths, csi, layout=LAYOUT):
     """The codec, fitted on all but the last 100 samples, and its float NMSE on those."""
     fit = fit_network(*map(OnnxFile, paths), csi[:-100], csi[-100:], layout)
-    return ImportedCodec("own", fit.spec, fit.files, {}, {}), fit.float_nmse_db
+    return Local(ImportedCodec("own", fit.spec, fit.files, {})), fit.float_nmse_db
 
 
 def error_db(codec, csi, bits=None, **options):
@@ -298,7 +298,7 @@ def test_too_few_samples_and_a_folder_of_graphs_are_refused(tmp_path, csi, netwo
 
 def test_the_ratio_counts_latent_values_and_the_bits_count_the_scale_too(tmp_path, csi, network):
     codec, _ = imported(network.save(tmp_path), csi)
-    assert codec.values_sent(LAYOUT) == VALUES
+    assert codec.validated(codec.header(LAYOUT)).values == VALUES
     assert codec.budget(LAYOUT, None) == 8 * VALUES + 12
 
 

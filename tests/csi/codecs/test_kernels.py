@@ -8,7 +8,7 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from support import nmse_db, noise, to_frequency
+from support import Local, nmse_db, noise, to_frequency
 
 import mimolink
 from mimolink.csi.codecs.transnet.codec import TransNetCodec
@@ -16,6 +16,7 @@ from mimolink.csi.coding.bitstream import BitFields
 from mimolink.csi.coding.fields import RowFields
 from mimolink.csi.signal.devices import CPU, Stream
 from mimolink.csi.signal.layout import Layout
+from mimolink.registry.catalogue import Catalogue
 from mimolink.runtime.folder import ModelFolder
 from mimolink.runtime.sessions import BoundNetwork, Runtime
 
@@ -46,11 +47,11 @@ def test_kernels_that_fail_on_cuda_stay_on_the_cpu_and_the_networks_on_the_gpu(m
     monkeypatch.setattr(runtime, "load", lambda graph, _: BoundNetwork(graph, "cpu"))
     monkeypatch.setattr(TransNetCodec, "_agrees_with", lambda *_: False)
     for _ in range(2):
-        codec = TransNetCodec("small", folder.manifest.spec, folder.read(), runtime, {}, {})
+        codec = Local(TransNetCodec("small", folder.manifest.spec, folder.read(), runtime, {}))
     assert caplog.text.count("the kernels fail on CUDA") == 1
     assert runtime.cuda_kernels and runtime.failed_kernels == {TransNetCodec}
     header, csi = codec.header(Layout((8, 6))), noise(3, 8, 6)
-    assert codec.device is CPU and codec.is_small(header, 1) and not codec.is_quick(header, 1)
+    assert codec.device is CPU and codec.cost(header).batchable and not codec.cost(header).inline
     plain = mimolink.codec(folder.manifest.name, SMALL, "cpu")
     packed = codec.pack(csi, header)
     assert nmse_db(plain.unpack(packed, header), codec.unpack(packed, header)) < -80
@@ -65,7 +66,7 @@ def test_kernels_that_fail_on_cuda_stay_on_the_cpu_and_the_networks_on_the_gpu(m
     ],
 )
 def test_the_check_at_the_start_catches_an_encoder_that_searches_wrongly(catalogue, name, table):
-    sound = catalogue.codecs_named(name)[0]
+    sound = Local(catalogue.codecs_named(name)[0])
     other = copy(sound)
     other._run_kernels_on(CPU)
     assert other._agrees_with(sound)
@@ -85,7 +86,10 @@ def test_every_kernel_compiles_for_an_h100():
 
 
 def test_a_gpu_gives_the_cpus_results(catalogue, indoor):
-    there, here = mimolink.codec(), catalogue.codecs_named("transnet-indoor-16")[0]
+    there, here = (
+        mimolink.codec("transnet-indoor-16"),
+        Local(catalogue.codecs_named("transnet-indoor-16")[0]),
+    )
     if there.device is CPU:
         pytest.skip("needs a GPU")
     csi = np.tile(indoor, (10, 1, 1))  # several chunks, on several streams
@@ -103,7 +107,7 @@ def test_a_gpu_gives_the_cpus_results(catalogue, indoor):
 
 
 def test_a_gpu_gives_the_cpus_precoders(catalogue):
-    there, here = mimolink.codec("transnet-uma"), catalogue.codecs_named("transnet-uma")[0]
+    there, here = mimolink.codec("transnet-uma"), Local(catalogue.codecs_named("transnet-uma")[0])
     if there.device is CPU:
         pytest.skip("needs a GPU")
     csi, axes = noise(50, 4, 52, 32), "sample,ue,subcarrier,antenna"
@@ -115,11 +119,11 @@ def test_a_gpu_gives_the_cpus_precoders(catalogue):
 
 
 def test_the_kernels_run_as_plain_python(tmp_path, indoor):
-    codec = mimolink.codec("transnet-indoor-64", device="cpu")
+    codec = Local(Catalogue(device="cpu").codecs_named("transnet-indoor-64")[0])
     np.save(tmp_path / "csi.npy", indoor[:1])
     script = dedent("""
         import sys, numpy as np, mimolink
-        codec = mimolink.codec("transnet-indoor-64", device="cpu")
+        codec = Local(Catalogue(device="cpu").codecs_named("transnet-indoor-64")[0])
         np.save(sys.argv[1], codec.decode(codec.encode(np.load(sys.argv[1]))))
     """)
     python("-c", script, tmp_path / "csi.npy", NUMBA_DISABLE_JIT="1")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, nmse_db, noise, to_frequency
+from support import ROOT, Local, nmse_db, noise, to_frequency
 
 from mimolink.core import cancellation
 from mimolink.csi.codecs.codewords import Codewords
@@ -18,7 +18,7 @@ from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.coding import arithmetic
 from mimolink.csi.signal.layout import Domain, Layout
 
-paths = PathCodec()
+paths = Local(PathCodec())
 INTEL = np.r_[-28:-1:2, -1, 1:28:2, 28]  # the subcarriers that an Intel 5300 reports
 BAND = np.arange(-32, 32)
 FAULTS = ["nulls", "cut out", "fft order", "dead antennas"]
@@ -183,14 +183,15 @@ from pathlib import Path
 import numpy as np
 from mimolink import nmse_db
 from mimolink.csi.codecs.codeword_file import CodewordFile
-from mimolink.csi.codecs.paths.codec import FirstPathCodec, PathCodec
+from mimolink.csi.codecs.paths.codec import PathCodec
+from mimolink.csi.retired.paths_1 import FirstPathDecoder
 
 stored = Path(sys.argv[1])
 files = [*stored.glob("format-1/codewords/paths*.cw"), *stored.glob("format-2/paths-2/*.cw")]
 assert len(files) == 9
 for file in files:
     codewords = next(CodewordFile.open(file).blocks())[:1]
-    codec = PathCodec() if file.parent.name == "paths-2" else FirstPathCodec()
+    codec = PathCodec() if file.parent.name == "paths-2" else FirstPathDecoder()
     csi = codec.unpack(codewords.packed, codewords.header)
     assert nmse_db(np.load(file.with_name("decoded.npz"))[file.stem][:1], csi) < -80, file
     if file.stem in ("grid", "fixed-rate"):

@@ -2,17 +2,22 @@
 
 import numpy as np
 import pytest
-from support import nmse_db, noise
+from support import Local, nmse_db, noise
 
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.paths.codec import FirstPathCodec, PathCodec
+from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.modes import Goal
 from mimolink.csi.codecs.paths.transform.basis import bases_of
 from mimolink.csi.codecs.paths.transform.mode import transform_of
 from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.report.transform_coders import plain_errors
 
-paths = PathCodec()
+paths = Local(PathCodec())
+
+
+class PlaneWavesOnly(PathCodec):
+    def modes(self, header):
+        return {key: mode for key, mode in super().modes(header).items() if key in [(0,), (1, 1)]}
 
 
 def through(csi, bits, codec=paths, **options):
@@ -44,7 +49,7 @@ def test_an_uncalibrated_array_beats_plane_waves_and_the_plain_coder(shape, bits
     csi += 0.02 * noise(*csi.shape, seed=1)
     error = nmse_db(csi, through(csi, bits, snr_db=np.inf))
     assert error == pytest.approx(expected, abs=0.5)
-    assert error < nmse_db(csi, through(csi, bits, FirstPathCodec(), snr_db=np.inf)) - 0.5
+    assert error < nmse_db(csi, through(csi, bits, Local(PlaneWavesOnly()), snr_db=np.inf)) - 0.5
     plain = plain_errors(csi, Layout(shape, Domain.FREQUENCY), [bits])
     assert error < 10 * np.log10(plain.mean()) - 0.4
 
@@ -80,7 +85,7 @@ def test_it_meets_a_target_in_fewer_bits_than_plane_waves():
     csi = room(8, 30, 6)
     new, old = (
         codec.encode(csi, target_nmse_db=-25, domain="frequency")
-        for codec in (paths, FirstPathCodec())
+        for codec in (paths, Local(PlaneWavesOnly()))
     )
     errors = [nmse_db([true], [got]) for true, got in zip(csi, paths.decode(new), strict=True)]
     assert -26.5 < min(errors) <= max(errors) <= -25

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import noise
+from support import Local, noise
 
 import mimolink
 from mimolink.csi.codecs.precoder_net import prior
@@ -22,7 +22,7 @@ GAUSSIANS = np.random.default_rng(0).standard_normal(LEVELS, np.float32)
 
 @pytest.fixture(scope="module")
 def codec(catalogue):
-    return catalogue.codecs_named("transnet-uma")[0]
+    return Local(catalogue.codecs_named("transnet-uma")[0])
 
 
 def through_trellis(values, log_variances, bits):

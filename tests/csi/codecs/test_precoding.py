@@ -5,14 +5,14 @@ import runpy
 import numpy as np
 import pytest
 import torch
-from support import ROOT, noise
+from support import ROOT, Local, noise
 
 import mimolink
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.paths.pursuit.coder import coder_of
 from mimolink.csi.codecs.paths.pursuit.dictionary import synthesise
 from mimolink.csi.codecs.quantity import Precoders
-from mimolink.csi.compose.eigenvectors import EigenvectorCodec
+from mimolink.csi.compose.as_precoders import EigenvectorCodec
 from mimolink.csi.signal.layout import Panel
 from mimolink.csi.signal.throughput import single_user_rates
 from mimolink.errors import InvalidInputError
@@ -30,7 +30,7 @@ def uma():
 
 @pytest.fixture(scope="module")
 def named(catalogue):
-    return lambda name: catalogue.codecs_named(name)[0]
+    return lambda name: Local(catalogue.codecs_named(name)[0])
 
 
 def round_trip(codec, csi, bits=None, **options):
@@ -136,7 +136,7 @@ def test_layers_stay_orthonormal_on_the_live_ports(named, uma, name):
 
 
 def test_a_codec_of_channels_codes_each_layer(named, uma):
-    adapter = EigenvectorCodec(named("paths"), Precoders(1))
+    adapter = Local(EigenvectorCodec(named("paths").codec, Precoders(1)))
     assert error_db(uma[:8], round_trip(adapter, uma[:8], 400, rank=2)) == pytest.approx(
         -10.75, abs=0.5
     )

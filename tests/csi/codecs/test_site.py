@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import nmse_db, noise
+from support import Local, nmse_db, noise
 
 from mimolink.channels.impairments import Impairments, Radio
 from mimolink.cli.calibrate import calibrate
@@ -66,7 +66,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(models):
-    return Catalogue(models, "cpu").codecs_named("roof")[0]
+    return Local(Catalogue(models, "cpu").codecs_named("roof")[0])
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def unseen():
 @pytest.fixture(scope="module")
 def basis():
     packets = fixed_link(90)
-    return fit_site("link", packets, CsiSource.of(packets, **LINK_AXES).layout).codec
+    return Local(fit_site("link", packets, CsiSource.of(packets, **LINK_AXES).layout).codec)
 
 
 def test_calibration_undoes_the_radio(site, unseen):
@@ -92,7 +92,7 @@ def test_the_folder_serves_unnamed_requests_and_records_its_gain(models, site, u
     assert manifest["validation"]["256"] < manifest["baseline"]["256"] - 10
     assert (models / "roof" / "calibration.png").stat().st_size
     layout = CsiSource.of(unseen[0], **AXES).layout
-    assert Catalogue(models, "cpu").plan(layout, Coding()).modes[0].codec.id == site.id
+    assert Catalogue(models, "cpu").plan(layout, Coding()).header.modes[0].model_id == site.id
     with pytest.raises(InvalidInputError, match="already holds a model"):
         calibrate(models.parent / "reports.npy", models / "roof", **AXES)
 
@@ -156,7 +156,7 @@ def test_a_channel_unlike_the_basis_goes_through_paths(basis):
     assert nmse_db(unlike, basis.decode(codewords)) < -15
 
 
-@pytest.mark.parametrize("bits", [12, 64, 2048])
+@pytest.mark.parametrize("bits", [14, 64, 2048])
 def test_any_bits_decode_to_finite_values(basis, bits):
     layout = Layout((2, 24, 3), Domain.FREQUENCY, grid=Grid.parse(LINK_AXES["subcarriers"]))
     header = basis.header(layout, bits)
@@ -186,6 +186,6 @@ def test_a_default_site_serves_precoders_too(models, unseen):
     for name in (None, "paths"):
         codec, header = catalogue.plan(source.layout, Coding(name, 64, precoders=Precoders(1)))
         packed = codec.pack(source.read(), header)
-        precoders = catalogue.decoder(header).unpack(packed, header)
+        precoders = catalogue.decoding(header).decode(packed)
         scores.append(header.quantity.sgcs(truth, precoders, source.layout).mean())
     assert scores == pytest.approx([0.962, 0.556], abs=0.01)

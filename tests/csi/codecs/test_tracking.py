@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from support import nmse_db, noise
+from support import Local, nmse_db, noise
 
 import mimolink
 from mimolink.channels.cost2100 import generate_blocks
@@ -23,7 +23,7 @@ from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, OutOfStepError
 
 AXES = "time,ue,subcarrier,antenna"
-CODEC = PathCodec()
+CODEC = Local(PathCodec())
 
 
 def moving(steps, doppler, antennas=16, paths=30, seed=0):
@@ -45,7 +45,7 @@ def sent(csi, bits, axes=AXES, **options):
 
 def ends(csi, bits, rank=None):
     coding = Coding(None, bits, precoders=rank and Precoders(rank), track=True)
-    plan = CODEC.plan(Layout(csi.shape[1:], Domain.FREQUENCY), coding)
+    plan = CODEC.catalogue.plan(Layout(csi.shape[1:], Domain.FREQUENCY), coding)
     return Reporter(plan), Receiver(plan)
 
 
@@ -120,7 +120,7 @@ def test_a_tenth_of_reports_may_be_lost_if_the_ue_is_told():
     for lost in ((), (0, 14, 15, 31, 40, 58, 62, 77, 85, 93)):
         reporter, receiver = ends(csi, 48, 1)
         reporter.restart(
-            CODEC.plan(
+            CODEC.catalogue.plan(
                 reporter.plan.header.layout, Coding(None, 48, None, None, Precoders(1, 12), True)
             )
         )

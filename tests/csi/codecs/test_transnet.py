@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import nmse_db, noise, to_frequency
+from support import Local, nmse_db, noise, to_frequency
 
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.coding.bitstream import BitFields
@@ -21,7 +21,7 @@ MISSES = {("indoor", 4): 0.7, ("indoor", 8): 0.15}  # of 0.1 dB: see docs/result
 
 
 def shipped(catalogue, scenario, ratio):
-    return catalogue.codecs_named(f"transnet-{scenario}-{ratio}")[0]
+    return Local(catalogue.codecs_named(f"transnet-{scenario}-{ratio}")[0])
 
 
 @pytest.mark.parametrize("ratio", RATIOS)
@@ -59,7 +59,7 @@ def test_quantising_costs_little_against_floats(catalogue, request, scenario, ra
 
 
 def test_the_linear_model_is_as_accurate_as_the_one_that_it_stands_in_for(catalogue, indoor):
-    codec = catalogue.codecs_named("transnet-indoor-linear")[0]
+    codec = Local(catalogue.codecs_named("transnet-indoor-linear")[0])
     measured = nmse_db(indoor, codec.decode(codec.encode(indoor, 1024)))
     assert measured == pytest.approx(MEASURED["indoor"][16], abs=SLACK_DB)
 
@@ -120,7 +120,7 @@ def test_errors_found_among_the_tokens_are_the_decoders(catalogue, indoor, outdo
     csi[3, 1], csi[4] = 0, noise(2, 32, 32)
     codec = shipped(catalogue, "indoor", 16)
     header = codec.header(Layout((2, 32, 32)), bits)
-    packed, errors = codec.pack_scored(csi, header)
+    packed, errors, _ = codec.pack_scored(csi, header)
     np.testing.assert_array_equal(packed, codec.pack(csi, header))
     pairs = zip(csi[:5, None], codec.unpack(packed, header)[:5, None], strict=True)
     np.testing.assert_allclose(10 * np.log10(errors[:5]), [nmse_db(*p) for p in pairs], atol=0.05)

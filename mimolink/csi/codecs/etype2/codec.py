@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from mimolink.csi.codecs.codewords import Header
 from mimolink.csi.codecs.etype2.codebook import LAST_COMBINATION, MOST_SUBBANDS, Codebook
 from mimolink.csi.codecs.etype2.search import best_report
 from mimolink.csi.codecs.etype2.syntax import read, write
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.standard import CodebookCodec, standard_panel
 from mimolink.csi.coding.bitstream import Packed

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import limits
-from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.imported.convention import (
     from_channels,
     from_rows,
@@ -17,11 +17,11 @@ from mimolink.csi.codecs.imported.convention import (
 )
 from mimolink.csi.codecs.imported.latent import Latent, LatentCoder
 from mimolink.csi.codecs.imported.network import Network
-from mimolink.csi.codecs.interface import Codec, Expected
+from mimolink.csi.codecs.interface import Codec, Cost, Validated
 from mimolink.csi.coding.bitstream import BitFields, Packed
 from mimolink.csi.coding.scale import SCALE_BITS
 from mimolink.csi.signal.layout import Csi, Layout
-from mimolink.errors import InvalidInputError
+from mimolink.errors import InvalidInputError, TooFewBitsError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.imported import ImportedSpec
@@ -34,12 +34,10 @@ SECONDS_PER_VALUE = 5e-7  # as CsiNet takes
 class ImportedCodec(Codec):
     prefers_channel = True  # which is what it was trained on
 
-    def __init__(
-        self, name: str, spec: ImportedSpec, files: Files, validation: Curve, baseline: Curve
-    ) -> None:
-        """validation, baseline: as the manifest has them."""
+    def __init__(self, name: str, spec: ImportedSpec, files: Files, validation: Curve) -> None:
+        """validation: as the manifest has it."""
         self.name, self.id, self.spec = name, content_id(spec, files), spec
-        self._convention, self._curves = spec.convention, (validation, baseline)
+        self._convention, self._validation = spec.convention, validation
         self._encoder = Network(f"{name}'s encoder", files[ENCODER], spec.encoder_input)
         self._decoder = Network(f"{name}'s decoder", files[DECODER], spec.decoder_input)
         self._latent = Latent.load(files)
@@ -56,7 +54,7 @@ class ImportedCodec(Codec):
         channels, bits = self._channels(layout), min(most_bits or limits.BITS, limits.BITS)
         least = (self._scale_bits + 1) * channels
         if most_bits is not None and most_bits < least:
-            raise InvalidInputError(f"{self.name} needs at least {least} bits, not {most_bits}.")
+            raise TooFewBitsError(f"{self.name} needs at least {least} bits, not {most_bits}.")
         return min(bits // channels, self._scale_bits + self._latent.full_bits) * channels
 
     def pack(self, csi: Csi, header: Header) -> Packed:
@@ -77,29 +75,23 @@ class ImportedCodec(Codec):
         shares = (-(-self._latent.full_bits * (part + 1) // BUDGETS) for part in range(BUDGETS))
         return [(self._scale_bits + share) * self._channels(layout) for share in shares]
 
-    def values_sent(self, layout: Layout) -> int:
-        """Its latent values, as its paper would count them. The scale counts only in bits."""
-        return self.spec.values * self._channels(layout)
+    def validated(self, header: Header) -> Validated:
+        """Its values are the latent ones, as its paper would count them, without the scale."""
+        channels = self._channels(header.layout)
+        return Validated.at(header.bits // channels, self._validation, self.spec.values * channels)
 
-    def own_bits(self, header: Header) -> int:
-        return header.bits // self._channels(header.layout)
-
-    def expected(self, header: Header) -> Expected:
-        return Expected.at(self.own_bits(header), *self._curves)
-
-    def encoding_seconds(self, header: Header) -> float:
-        return SECONDS_PER_VALUE * header.layout.size
-
-    def is_small(self, header: Header, samples: int) -> bool:
-        return 2 * samples <= self.chunk(header)
+    def cost(self, header: Header) -> Cost:
+        cost, seconds = super().cost(header), SECONDS_PER_VALUE * header.layout.size
+        return cost._replace(seconds=seconds, batchable=cost.chunk // 2)
 
     def _channels(self, layout: Layout) -> int:
         """How many times a sample goes through the network."""
         return 1 if "ue" in self._convention.axes else layout.ue_antennas
 
     def _make_format(self, header: Header) -> tuple[BitFields, LatentCoder]:
-        coder = LatentCoder(self._latent, self.own_bits(header) - self._scale_bits)
-        return BitFields([self._scale_bits, *coder.depths] * self._channels(header.layout)), coder
+        channels = self._channels(header.layout)
+        coder = LatentCoder(self._latent, header.bits // channels - self._scale_bits)
+        return BitFields([self._scale_bits, *coder.depths] * channels), coder
 
     def _check_sizes(self) -> None:
         """The quantiser's compiled loops check no bounds. This also warms them."""

@@ -1,29 +1,34 @@
-"""The path codec behind the common interface: it sends each sample in the mode that suits it."""
+"""`paths` behind the codec interface: it sends each sample in the mode that suits it.
+
+The modes are plane waves on a calibrated array, the same within a window of taps, and a transform
+coder that assumes no array. Precoders have a coder of their own, in `pursuit`.
+"""
 
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.codecs.paths.modes import Encoded, Goal, Mode
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.interface import MOST_BITS_WITH_TARGET, Codec, Cost, Scored
+from mimolink.csi.codecs.paths.modes import Goal, Mode
 from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.codecs.paths.pursuit.codec import PursuitCodec
 from mimolink.csi.codecs.paths.transform.mode import transform_of
 from mimolink.csi.codecs.paths.windowed import Windowed
 from mimolink.csi.codecs.quantity import Precoders, Quantity
 from mimolink.csi.coding.bitstream import BitFields, Packed, pack_bits, unpack_bits
+from mimolink.csi.coding.modes import Best, Prefix, decode_modes
 from mimolink.csi.signal.layout import Csi, Domain, Layout
-from mimolink.csi.signal.noise import noise_shares
-from mimolink.errors import InvalidInputError
+from mimolink.csi.signal.nmse import nmse_ratios
+from mimolink.csi.signal.noise import Shares, noise_shares
+from mimolink.errors import TooFewBitsError
 
 DEFAULT_BITS = 512
 SECONDS_PER_VALUE_AND_BIT = 1e-9
-MOST_BITS_WITH_TARGET = 4095
 LEAST_BITS = 12  # the step alone. One path needs about 40.
 CHUNK = 16
 TARGET_MARGIN = 0.999  # for float32's rounding, between the encoder's error and the decoder's
 
-Modes = dict[tuple[int, ...], Mode]  # by the bits that a codeword starts with
+Modes = dict[Prefix, Mode]
 
 
 class PathCodec(Codec):
@@ -34,18 +39,11 @@ class PathCodec(Codec):
 
     def for_quantity(self, quantity: Quantity) -> Codec:
         """Precoders have a coder of their own, which sends no scale, common delay or phase."""
-        return PursuitCodec().for_quantity(quantity) if isinstance(quantity, Precoders) else self
-
-    def header(
-        self, layout: Layout, bits: int | None = None, target_nmse_db: float | None = None
-    ) -> Header:
-        if bits is None and target_nmse_db is not None:
-            bits = MOST_BITS_WITH_TARGET
-        return super().header(layout, bits, target_nmse_db)
+        return PursuitCodec().at(quantity) if isinstance(quantity, Precoders) else self
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         if most_bits is not None and most_bits < LEAST_BITS:
-            raise InvalidInputError(f"paths needs at least {LEAST_BITS} bits, not {most_bits}.")
+            raise TooFewBitsError(f"paths needs at least {LEAST_BITS} bits, not {most_bits}.")
         return most_bits or DEFAULT_BITS
 
     def encoding_seconds(self, header: Header) -> float:
@@ -58,43 +56,30 @@ class PathCodec(Codec):
         csi = np.random.default_rng(0).normal(size=(1, 1, 64)).astype(np.float32).view(np.complex64)
         for bits in (100, 400):
             header = self.header(Layout(csi.shape[1:], Domain.FREQUENCY), bits)
-            packed, _ = self.pack_scored(csi, header)
+            packed = self.pack_scored(csi, header).packed
             self.unpack(np.zeros_like(packed), header)  # as paths, which noise never chooses
         PursuitCodec().warm()
 
-    def chunk(self, header: Header) -> int:
-        return min(super().chunk(header), CHUNK)
+    def cost(self, header: Header) -> Cost:
+        cost = super().cost(header)
+        return cost._replace(chunk=min(cost.chunk, CHUNK))
 
     def pack(self, csi: Csi, header: Header) -> Packed:
-        room, targets, noise = header.bits - header.length_bits, np.zeros(len(csi)), None
-        if header.target_nmse_db is not None:  # it is met against the input, noise and all
-            targets += TARGET_MARGIN * 10 ** (header.target_nmse_db / 10)
-        elif header.snr_db != np.inf:
-            noise = noise_shares(csi, header.layout, header.snr_db)
-        bits, lengths, errors = Encoded.skipped(len(csi), room)
-        matrices = multipath_of(header.layout).matrices.of(csi)
-        for prefix, mode in self.modes(header).items():
-            cancellation.check()
-            start = len(prefix)
-            goal = Goal(room - start, targets, errors, lengths - start, noise, matrices)
-            trial = mode.encode(csi, goal)
-            error = trial.errors if noise is not None else np.maximum(trial.errors, targets)
-            better = np.where(error == errors, start + trial.lengths < lengths, error < errors)
-            if not better.any():
-                continue
-            bits[better, :start], bits[better, start:] = prefix, trial.bits[better]
-            lengths[better], errors[better] = start + trial.lengths[better], error[better]
-        if width := header.length_bits:
-            bits = np.hstack([BitFields([width]).to_bits(width + lengths[:, None]), bits])
-        return pack_bits(bits, header.bits)
+        return self._search(csi, header)[0]
+
+    def pack_scored(self, csi: Csi, header: Header) -> Scored:
+        """The modes know their own `clean_error`, and so how much noise they pass."""
+        packed, clean, noise = self._search(csi, header)
+        errors = nmse_ratios(csi, self.unpack(packed, header))
+        if noise is None:
+            return Scored.of(packed, errors, header)
+        passed = (clean - errors + noise) / np.where(noise > 0, 2 * noise, np.inf)
+        return Scored(packed, errors, passed.clip(0, 1))
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
         bits = unpack_bits(packed, header.bits)[:, header.length_bits :]
-        csi = np.empty((len(bits), *header.layout.shape), np.complex64)
-        for prefix, mode in self.modes(header).items():
-            if (chosen := (bits[:, : len(prefix)] == prefix).all(1)).any():
-                csi[chosen] = mode.decode(bits[chosen, len(prefix) :])
-        return csi
+        decoders = {prefix: mode.decode for prefix, mode in self.modes(header).items()}
+        return decode_modes(bits, decoders, header.layout.shape)
 
     def modes(self, header: Header) -> Modes:
         """In the order in which they are tried. The first takes any sample."""
@@ -104,14 +89,23 @@ class PathCodec(Codec):
             return {(0,): paths, (1, 1): Windowed(layout), (1, 0): transform}
         return {(0,): paths, (1,): transform}
 
-
-class FirstPathCodec(PathCodec):
-    """paths-1, kept for its stored codewords. It has no transform mode."""
-
-    id = "paths-1"
-
-    def modes(self, header: Header) -> Modes:
-        paths = multipath_of(header.layout, True)
-        if Windowed.suits(header.layout, header.bits):
-            return {(0,): paths, (1,): Windowed(header.layout, True)}
-        return {(): paths}
+    def _search(self, csi: Csi, header: Header) -> tuple[Packed, Shares, Shares | None]:
+        """The codewords, their expected errors against the clean channel, and any noise."""
+        room, targets, noise = header.bits - header.length_bits, np.zeros(len(csi)), None
+        if header.target_nmse_db is not None:  # it is met against the input, noise and all
+            targets += TARGET_MARGIN * 10 ** (header.target_nmse_db / 10)
+        elif header.snr_db != np.inf:
+            noise = noise_shares(csi, header.layout, header.snr_db)
+        best, rows = Best(len(csi), room), np.arange(len(csi))
+        matrices = multipath_of(header.layout).matrices.of(csi)
+        for prefix, mode in self.modes(header).items():
+            cancellation.check()
+            start = len(prefix)
+            goal = Goal(room - start, targets, best.losses, best.lengths - start, noise, matrices)
+            trial = mode.encode(csi, goal)
+            losses = trial.errors if noise is not None else np.maximum(trial.errors, targets)
+            best.offer(prefix, rows, trial.bits, trial.lengths, losses)
+        bits = best.bits
+        if width := header.length_bits:
+            bits = np.hstack([BitFields([width]).to_bits(width + best.lengths[:, None]), bits])
+        return pack_bits(bits, header.bits), best.losses, noise

@@ -49,11 +49,3 @@ class Mode(Protocol):
     def encode(self, csi: Csi, goal: Goal) -> Encoded: ...
 
     def decode(self, bits: Bits) -> Csi: ...
-
-
-def clean_error(error: float, noise: float, fitted: float) -> float:
-    """The error against the clean channel, from that against the input: Mallows's Cp.
-
-    fitted: the share of the sample's dimensions that the fit was free to follow.
-    """
-    return error - noise + 2 * noise * fitted

@@ -16,12 +16,13 @@ from mimolink.csi.codecs.paths.atoms import (
     tap_table,
 )
 from mimolink.csi.codecs.paths.matrices import Matrices
-from mimolink.csi.codecs.paths.modes import Encoded, Goal, clean_error
+from mimolink.csi.codecs.paths.modes import Encoded, Goal
 from mimolink.csi.codecs.paths.peaks import Dictionary, sidelobe_of
 from mimolink.csi.codecs.paths.quantising import read_paths
 from mimolink.csi.codecs.paths.search import PathProblem, PathSet, search
 from mimolink.csi.codecs.paths.syntax import FINENESS, MOST_PATHS, Resolution
 from mimolink.csi.coding.arithmetic import Bits
+from mimolink.csi.signal.clean_error import clean_error
 from mimolink.csi.signal.layout import Csi, Layout, Panel
 from mimolink.csi.signal.noise import noise_shares
 from mimolink.csi.signal.transforms import subcarriers_of

@@ -11,8 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core.arrays import Floats, Reals
-from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.interface import Expected
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.interface import Validated
 from mimolink.csi.codecs.kernel_codec import KernelCodec
 from mimolink.csi.codecs.precoder_net.alignment import Aligner
 from mimolink.csi.codecs.precoder_net.gain_shape import split_gain_on
@@ -67,11 +67,10 @@ class PrecoderNetCodec(PrecoderCodec, KernelCodec):
         files: Files,
         runtime: Runtime,
         validation: dict[int, Curve] | None = None,
-        baseline: dict[int, Curve] | None = None,
     ) -> None:
-        """validation, baseline: errors by rank and bits, as the manifest has them."""
+        """validation: errors by rank and bits, as the manifest has them."""
         self.name, self.id, self.spec = name, content_id(spec, files), spec
-        self._validation, self._baseline = validation or {}, baseline or {}
+        self._validation = validation or {}
         self.encoder, self.decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
         self.prior = Prior.from_bytes(files[QUANTISER])
         self._check_sizes()
@@ -129,10 +128,9 @@ class PrecoderNetCodec(PrecoderCodec, KernelCodec):
             orthonormalise_on(stream, precoders)
             return self.quantity.delivered(stream.download(precoders), header.layout)
 
-    def expected(self, header: Header) -> Expected:
+    def validated(self, header: Header) -> Validated:
         rank = self.quantity.layers(header.layout)
-        own, baseline = self._validation.get(rank, {}), self._baseline.get(rank, {})
-        return Expected.at(header.bits, own, baseline)
+        return Validated.at(header.bits, self._validation.get(rank, {}))
 
     def encoding_seconds(self, header: Header) -> float:
         return super().encoding_seconds(header) + SECONDS_PER_LAYER * self.quantity.layers(

@@ -8,20 +8,18 @@ import numpy as np
 
 from mimolink.core import limits
 from mimolink.core.arrays import Floats, Integers
-from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.interface import Expected
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.interface import Cost, Scored, Validated
 from mimolink.csi.codecs.kernel_codec import KernelCodec
 from mimolink.csi.codecs.transnet.alignment import Aligned, Aligner
 from mimolink.csi.coding.bitstream import BitFields, Packed
 from mimolink.csi.coding.fields import RowFields
 from mimolink.csi.coding.quantiser import Compander, Quantiser
-from mimolink.csi.signal.correction import Correction
 from mimolink.csi.signal.devices import CPU, Device, Stream
 from mimolink.csi.signal.grid import Grid, parse_subcarriers
 from mimolink.csi.signal.layout import Csi, Domain, Layout
-from mimolink.csi.signal.metrics import Ratios
 from mimolink.csi.signal.window import Window, has_nulls, offset_bits, window_of
-from mimolink.errors import InvalidInputError, SetupError
+from mimolink.errors import InvalidInputError, SetupError, TooFewBitsError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSpec
@@ -59,13 +57,12 @@ class TransNetCodec(KernelCodec):
         files: Files,
         runtime: Runtime,
         validation: Curve,
-        baseline: Curve,
         linear: bool = False,
     ) -> None:
-        """validation, baseline: as the manifest has them. linear: whether it has no layers."""
+        """validation: as the manifest has it. linear: whether it has no layers."""
         self._linear = linear
         self.name, self.id, self.spec = name, content_id(spec, files), spec
-        self._expected = lru_cache(CACHED)(lambda bits: Expected.at(bits, validation, baseline))
+        self._validation = validation
         self._quantiser = Quantiser.from_bytes(files[QUANTISER])
         self.encoder = runtime.load(files[ENCODER], CUDA_BATCHES)
         self.decoder = runtime.load(files[DECODER], CUDA_BATCHES)
@@ -83,27 +80,26 @@ class TransNetCodec(KernelCodec):
             )
         least, full = self.least_bits(layout), min(spec.bits * layout.ue_antennas, limits.BITS)
         if most_bits is not None and most_bits < least:
-            raise InvalidInputError(f"{self.name} needs at least {least} bits, not {most_bits}.")
+            raise TooFewBitsError(f"{self.name} needs at least {least} bits, not {most_bits}.")
         return max(min(most_bits or full, full), least)
 
     def least_bits(self, layout: Layout) -> int:
         return offset_bits(layout, self.spec.taps) + self.aligner.least_bits * layout.ue_antennas
 
-    def pack(self, csi: Csi, header: Header, correction: Correction | None = None) -> Packed:
-        """correction: of a radio's reports, which have the header's layout once corrected."""
+    def pack(self, csi: Csi, header: Header) -> Packed:
         layout, form = header.layout, self._format(header)
         with self.device.stream() as stream:
             if not layout.in_frequency:
                 aligned = self._encode(stream, self._upload(stream, csi), form)
                 return form.rows.pack_on(stream, aligned.fields)
-            offsets, windows = self._window(layout, correction).cut_on(stream, csi)
+            offsets, windows = self._window(layout).cut_on(stream, csi)
             aligned = self._encode(stream, stream.read_only(windows), form)
             packed, offsets = form.rows.pack_on(stream, aligned.fields), stream.download(offsets)
         first_bytes = form.offset.pack(offsets[:, None])
         packed[:, : first_bytes.shape[1]] |= first_bytes
         return packed
 
-    def unpack(self, packed: Packed, header: Header, correction: Correction | None = None) -> Csi:
+    def unpack(self, packed: Packed, header: Header) -> Csi:
         layout, form = header.layout, self._format(header)
         with self.device.stream() as stream:
             fields = form.rows.unpack_on(stream, packed)
@@ -112,9 +108,9 @@ class TransNetCodec(KernelCodec):
             if not layout.in_frequency:
                 return stream.download(windows).view(np.complex64).reshape(-1, *layout.shape)
             offsets = form.offset.unpack(packed)[:, 0]
-            return self._window(layout, correction).spread_on(stream, offsets, windows)
+            return self._window(layout).spread_on(stream, offsets, windows)
 
-    def pack_scored(self, csi: Csi, header: Header) -> tuple[Packed, Ratios]:
+    def pack_scored(self, csi: Csi, header: Header) -> Scored:
         """Errors are found among the tokens, so the channel is neither restored nor copied back."""
         if header.layout.in_frequency:
             return super().pack_scored(csi, header)
@@ -125,37 +121,30 @@ class TransNetCodec(KernelCodec):
             scores = self.aligner.errors_on(stream, aligned, decoded, form.beams)
             packed = form.rows.pack_on(stream, aligned.fields)
         errors, energies = scores.reshape(len(csi), -1, 2).sum(1).T
-        return packed, errors / np.where(energies, energies, np.nan)
+        values = self.spec.values * header.layout.ue_antennas
+        return Scored.of(packed, errors / np.where(energies, energies, np.nan), header, values)
 
-    def is_small(self, header: Header, samples: int) -> bool:
-        return samples * header.layout.size <= (
-            LINEAR_QUICK_VALUES if self._linear else QUICK_VALUES
-        )
-
-    def is_quick(self, header: Header, samples: int) -> bool:
-        """Never on a GPU, which an event loop must not wait for."""
-        slow = self._on_gpu or has_nulls(header.layout)
-        return not slow and self.is_small(header, samples)
-
-    def chunk(self, header: Header) -> int:
-        on_cpu = self.device is CPU
-        if has_nulls(header.layout) or (on_cpu and not self._linear):  # the CPU fills nulls
-            return super().chunk(header)
-        return max((LINEAR_CHUNK_VALUES if on_cpu else CUDA_CHUNK_VALUES) // header.layout.size, 1)
+    def cost(self, header: Header) -> Cost:
+        """Nothing is inline on a GPU, which an event loop must not wait for."""
+        cost, size, nulls = super().cost(header), header.layout.size, has_nulls(header.layout)
+        small, on_cpu = (LINEAR_QUICK_VALUES if self._linear else QUICK_VALUES), self.device is CPU
+        if not nulls and (self._linear or not on_cpu):  # the CPU fills nulls
+            values = LINEAR_CHUNK_VALUES if on_cpu else CUDA_CHUNK_VALUES
+            cost = cost._replace(chunk=max(values // size, 1))
+        inline = 0 if self._on_gpu or nulls else small // size
+        return cost._replace(batchable=small // size, inline=inline)
 
     def budgets(self, layout: Layout) -> Sequence[int]:
         """One to eight bits a value."""
         step, least = self.spec.values * layout.ue_antennas, self.least_bits(layout)
         return [max(step * depth, least) for depth in range(1, BITS_PER_VALUE + 1)]
 
-    def values_sent(self, layout: Layout) -> int:
-        return self.spec.values * layout.ue_antennas
+    def validated(self, header: Header) -> Validated:
+        values = self.spec.values * header.layout.ue_antennas
+        return Validated.at(self._channel_bits(header), self._validation, values)
 
-    def expected(self, header: Header) -> Expected:
-        return self._expected(self.own_bits(header))
-
-    def _window(self, layout: Layout, correction: Correction | None) -> Window:
-        return window_of(layout, self.spec.taps, self.device, correction)
+    def _window(self, layout: Layout) -> Window:
+        return window_of(layout, self.spec.taps, self.device, None)
 
     def _upload(self, stream: Stream, csi: Csi) -> Floats:
         return stream.upload_csi(csi.reshape(-1, *csi.shape[-2:]))
@@ -191,7 +180,7 @@ class TransNetCodec(KernelCodec):
             raise SetupError(f"the files of {self.name} do not fit its manifest.")
 
     def _make_format(self, header: Header) -> _Format:
-        layout, bits = header.layout, self.own_bits(header)
+        layout, bits = header.layout, self._channel_bits(header)
         beams = int(self._quantiser.beams_for_bits[bits])
         side = self.aligner.side_widths(beams)
         depths = self._quantiser.depths(beams, bits - sum(side))
@@ -203,7 +192,7 @@ class TransNetCodec(KernelCodec):
             self._quantiser.compander(depths, self.device),
         )
 
-    def own_bits(self, header: Header) -> int:
+    def _channel_bits(self, header: Header) -> int:
         """The bits for one UE antenna's angle-delay channel."""
         layout = header.layout
         return (header.bits - offset_bits(layout, self.spec.taps)) // layout.ue_antennas

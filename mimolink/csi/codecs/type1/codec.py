@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.standard import CodebookCodec, standard_panel
 from mimolink.csi.codecs.type1.codebook import entries, modes
 from mimolink.csi.coding.bitstream import BitFields, Packed, width_for

@@ -14,7 +14,7 @@ import numpy as np
 from mimolink.core.arrays import Reals, evenly_spaced
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.multipath import multipath_of
-from mimolink.csi.compose.site.calibration import Calibration
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.correction import Correction
 from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi, Layout, Panel

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mimolink.csi.codecs.basis.basis import Basis
+from mimolink.csi.codecs.basis.fitting import fit_basis, suits_basis
+from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.compose.site.autofocus import calibrate, spread_of
-from mimolink.csi.compose.site.basis import Basis
-from mimolink.csi.compose.site.basis_fitting import fit_basis, suits_basis
-from mimolink.csi.compose.site.calibration import Calibration
 from mimolink.csi.compose.site.codec import SiteCodec
 from mimolink.csi.io.holdout import hold_out
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Mean
 from mimolink.errors import InvalidInputError
@@ -39,9 +40,9 @@ def fit_site(name: str, reports: Csi, layout: Layout) -> SiteFit:
 
     def error_db(parts: Parts) -> float:
         """Against the reports themselves: there is nothing else."""
-        codec = SiteCodec.of(name, *parts)
+        codec = SiteCodec.of(name, PathCodec(), *parts, plain=False)
         headers = (replace(codec.header(layout, bits), snr_db=np.inf) for bits in JUDGED_BITS)
-        return sum(Mean().add(codec.pack_scored(judged, h)[1]).db or 0 for h in headers)
+        return sum(Mean().add(codec.pack_scored(judged, h).errors).db or 0 for h in headers)
 
     calibrations = calibrate(known, layout), Calibration.ideal(layout)
     errors: dict[Parts, float] = {(each, None): error_db((each, None)) for each in calibrations}
@@ -51,4 +52,5 @@ def fit_site(name: str, reports: Csi, layout: Layout) -> SiteFit:
         for chains in sorted({1, layout.antennas}):
             parts = calibration, fit_basis(matrices, calibration.grid, chains)
             errors[parts] = error_db(parts)
-    return SiteFit(SiteCodec.of(name, *min(errors, key=errors.__getitem__)), held_out)
+    best = min(errors, key=errors.__getitem__)
+    return SiteFit(SiteCodec.of(name, PathCodec(), *best, plain=True), held_out)

@@ -10,28 +10,24 @@ bits, which are seldom a codeword.
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.interface import Codec, Plan, Step
-from mimolink.csi.codecs.precoding import PrecoderCodec
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.interface import Codec, Cost, Step
+from mimolink.csi.codecs.nesting import Tracked
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
-from mimolink.csi.codecs.request import Coding
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, pack_bits, unpack_bits
-from mimolink.csi.compose.eigenvectors import EigenvectorCodec
-from mimolink.csi.compose.site.codec import CalibratedCodec
 from mimolink.csi.compose.tracking.alignment import Alignment
 from mimolink.csi.compose.tracking.basis import LONGEST
 from mimolink.csi.compose.tracking.fixed_point import energy
 from mimolink.csi.compose.tracking.frames import ChannelFrames, Frames, PrecoderFrames
 from mimolink.csi.compose.tracking.memory import MOTIONS, Frame, Memory
-from mimolink.csi.compose.tracking.naming import header_alone, tracked_header
 from mimolink.csi.compose.tracking.search import best_update
 from mimolink.csi.compose.tracking.syntax import transfer
 from mimolink.csi.signal.layout import Csi, Layout
@@ -40,6 +36,7 @@ from mimolink.csi.signal.noise import noise_shares
 from mimolink.csi.signal.precoders import mean_sgcs
 from mimolink.errors import InvalidInputError, OutOfStepError
 
+TRACKER = "track-2"  # changes whenever the meaning of an update's bits does
 NUMBER_BITS = 3
 ROUND = 2**NUMBER_BITS - 1
 PREFIX = BitFields([1, NUMBER_BITS])
@@ -81,41 +78,22 @@ class TrackingCodec(Codec):
 
     def __init__(self, alone: Plan, bits: int) -> None:
         codec, header = self.alone = alone
-        if header_alone(header):
+        if header.is_tracked:
             raise InvalidInputError("these codewords name the tracker twice.")
         if getattr(header.quantity, "rank", None) == "auto" or header.target_nmse_db is not None:
             raise InvalidInputError("tracking needs a fixed --rank and --bits, and no target NMSE.")
         if bits < PREFIX_BITS + header.bits:
             raise InvalidInputError(f"{header.codec} makes no tracked reports of {bits} bits.")
-        self.tracked = tracked_header(header, bits)
+        self.own_header = replace(header, nesting=Tracked(TRACKER, header.as_part), bits=bits)
         self.quantity, self._bits = header.quantity, bits
-        self.name = "+".join(mode.codec.name for mode in alone.modes)
-        self.id = self.tracked.model_id
+        self.name, self.id = codec.name, self.own_header.model_id
         self._frames = _frames(codec, header)
         self._check_bits = min(max(bits // BITS_PER_CHECK_BIT, 1), MOST_CHECK_BITS)
         self._fields = BitFields([1, NUMBER_BITS, self._check_bits])
         self._room = bits - PREFIX_BITS - self._check_bits
 
-    @classmethod
-    def planned(cls, plan_alone: Callable[[Coding], Plan], coding: Coding) -> Plan:
-        """Around the plan that would serve `coding` without tracking, in the bits that are left."""
-        if coding.bits and coding.bits <= PREFIX_BITS:
-            raise InvalidInputError(f"a tracked report needs more than {PREFIX_BITS} bits.")
-        room = coding.bits and coding.bits - PREFIX_BITS
-        try:
-            alone = plan_alone(replace(coding, bits=room, track=False))
-        except InvalidInputError as error:
-            if room and "bits" in str(error):
-                error.args = (f"{error} Tracking takes {PREFIX_BITS} of the bits given.",)
-            raise
-        codec = cls(alone, coding.bits or PREFIX_BITS + alone.header.bits)
-        return Plan(codec, codec.tracked)
-
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         return self._bits
-
-    def decoder_for(self, header: Header) -> Codec:
-        return self.alone.codec.decoder_for(header)
 
     def pack(self, csi: Csi, header: Header) -> Packed:
         """Each sample starts a sequence."""
@@ -125,12 +103,9 @@ class TrackingCodec(Codec):
         """Of reports that each start a sequence. A `Receiver` decodes the others."""
         return np.concatenate([self.unpack_next(r[None], header, None).recovered for r in packed])
 
-    def encoding_seconds(self, header: Header) -> float:
-        return self.alone.codec.encoding_seconds(self.alone.header)
-
-    @property
-    def thread_pool(self) -> str:
-        return self.alone.codec.thread_pool
+    def cost(self, header: Header) -> Cost:
+        seconds, chunk, pool, *_ = self.alone.cost
+        return Cost(seconds, chunk, pool)
 
     def pack_next(self, csi: Csi, header: Header, state: State | None) -> Step:
         state = state if state and state.shared else None
@@ -168,10 +143,7 @@ class TrackingCodec(Codec):
 
     def _try_alone(self, csi: Csi, ideal: Csi, state: State | None) -> Trial:
         codec, header = self.alone
-        if isinstance(codec, PrecoderCodec) and not isinstance(codec, EigenvectorCodec):
-            packed = codec.pack_precoders(ideal, header)
-        else:
-            packed = codec.pack(csi, header)
+        packed = codec.pack(csi, header)
         return self._scored(self._after_alone(packed, state), ideal)
 
     def _try_update(self, ideal: Csi, state: State) -> Trial | None:
@@ -232,7 +204,7 @@ def warm_tracking(plan: Plan) -> None:
 
 def state_bytes(header: Header) -> int:
     """The most that one end holds between two reports."""
-    if not header_alone(header):
+    if not header.is_tracked:
         return 0
     layout, quantity = header.layout, header.quantity
     length = quantity.bands(layout) if isinstance(quantity, Precoders) else layout.length
@@ -243,8 +215,7 @@ def state_bytes(header: Header) -> int:
 def _frames(codec: Codec, header: Header) -> Frames:
     if isinstance(header.quantity, Precoders):
         return PrecoderFrames(header.layout, header.quantity)
-    first = codec.mode_plans[0].codec if codec.mode_plans else codec
-    correction = first.correction(header.layout) if isinstance(first, CalibratedCodec) else None
+    correction = codec.calibration.for_layout(header.layout) if codec.calibration else None
     return ChannelFrames(header.layout, correction)
 
 

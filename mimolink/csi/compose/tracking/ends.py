@@ -1,22 +1,16 @@
 """The two ends of one UE's sequence of reports. They work with any codec, with memory or not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mimolink.core import cancellation
+from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.bitstream import Packed
-from mimolink.csi.compose.tracking.naming import header_alone
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.prediction import Predictor
 from mimolink.errors import OutOfStepError
-
-if TYPE_CHECKING:
-    from mimolink.csi.codecs.interface import Plan
 
 
 class Reporter:
@@ -90,9 +84,7 @@ class Receiver:
 
 def decoding(plan: Plan) -> Callable[[Packed], Csi]:
     """What decodes one block of codewords after another, whether they are tracked or not."""
-    if header_alone(plan.header):
-        return Receiver(plan).decode
-    return partial(plan.codec.unpack_batch, header=plan.header)
+    return Receiver(plan).decode if plan.header.is_tracked else plan.decode
 
 
 def encode_sequences(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mimolink.csi.codecs.codewords import Header
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.paths.pursuit.coder import Coder, coder_of
 from mimolink.csi.codecs.precoding import DEFAULT_LAYER_BITS, PrecoderCodec
 from mimolink.csi.coding.bitstream import Packed, pack_bits, unpack_bits

@@ -10,7 +10,7 @@ from mimolink.core import cancellation
 from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.codecs.paths.matrices import Matrices
-from mimolink.csi.codecs.paths.modes import Encoded, Goal, clean_error
+from mimolink.csi.codecs.paths.modes import Encoded, Goal
 from mimolink.csi.codecs.paths.syntax import code_scale
 from mimolink.csi.codecs.paths.transform import fixed_rate
 from mimolink.csi.codecs.paths.transform.basis import WARPS, bases_of
@@ -29,6 +29,7 @@ from mimolink.csi.coding.arithmetic import (
     start,
 )
 from mimolink.csi.coding.scale import CODE_OF_ONE, LARGEST_CODE, STEPS, code_of, scale_of
+from mimolink.csi.signal.clean_error import clean_error
 from mimolink.csi.signal.layout import Csi, Layout
 
 HEAD_BITS = 24  # about

@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
+from mimolink.csi.codecs.basis.syntax import UNIT, Priors, decode, encode
 from mimolink.csi.coding.archive import from_npz, to_npz
 from mimolink.csi.coding.arithmetic import CIRCLE, Bits
-from mimolink.csi.compose.site.basis_syntax import UNIT, Priors, decode, encode
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.timing import delay_ramps, strongest_delays

@@ -3,9 +3,9 @@
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
+from mimolink.csi.codecs.basis.basis import LEVEL_RANGE, Basis, chain_energies, take_pose
+from mimolink.csi.codecs.basis.syntax import UNIT
 from mimolink.csi.coding.arithmetic import CIRCLE
-from mimolink.csi.compose.site.basis import LEVEL_RANGE, Basis, chain_energies, take_pose
-from mimolink.csi.compose.site.basis_syntax import UNIT
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.transforms import norms, scaled, unit_norm

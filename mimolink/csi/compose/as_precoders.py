@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mimolink.csi.codecs.codewords import Header
-from mimolink.csi.codecs.interface import Codec, Expected
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.interface import Codec, Cost, Scored, Validated
 from mimolink.csi.codecs.precoding import PrecoderCodec
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.coding.bitstream import Packed, pack_bits, unpack_bits
 from mimolink.csi.signal.layout import Csi, Domain, Layout
-from mimolink.csi.signal.metrics import Ratios
 from mimolink.csi.signal.precoders import as_channels, orthonormal_layers
 from mimolink.csi.signal.transforms import unit_norm
+from mimolink.errors import InvalidInputError
 
 
 class EigenvectorCodec(PrecoderCodec):
@@ -23,10 +23,11 @@ class EigenvectorCodec(PrecoderCodec):
     """
 
     def __init__(self, inner: Codec, quantity: Precoders) -> None:
-        self.name, self.id, self.summary = inner.name, inner.id, inner.summary
+        self.name, self.id = inner.name, inner.id
         self.inner, self.quantity = inner, quantity
 
     def for_quantity(self, quantity: Quantity) -> Codec:
+        """The first release sent a model's eigenvectors as if they were channels."""
         return self.inner if quantity == CHANNEL else super().for_quantity(quantity)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
@@ -44,7 +45,7 @@ class EigenvectorCodec(PrecoderCodec):
             return self.inner.pack(csi, self._inner(header))
         return super().pack(csi, header)
 
-    def pack_scored(self, csi: Csi, header: Header) -> tuple[Packed, Ratios]:
+    def pack_scored(self, csi: Csi, header: Header) -> Scored:
         return Codec.pack_scored(self, csi, header)
 
     def pack_precoders(self, ideal: Csi, header: Header) -> Packed:
@@ -63,30 +64,27 @@ class EigenvectorCodec(PrecoderCodec):
             precoders = np.moveaxis(layers.conj(), 1, -1)
         return self.quantity.delivered(orthonormal_layers(precoders), layout)
 
-    def own_bits(self, header: Header) -> int:
-        return self.inner.own_bits(self._inner(header))
+    def validated(self, header: Header) -> Validated | None:
+        return self.inner.validated(self._inner(header))
 
-    def expected(self, header: Header) -> Expected | None:
-        return self.inner.expected(self._inner(header))
-
-    def encoding_seconds(self, header: Header) -> float:
-        inner = self._inner(header)
-        return super().encoding_seconds(header) + self.inner.encoding_seconds(inner) * (
-            header.bits // inner.bits
-        )
-
-    @property
-    def thread_pool(self) -> str:
-        return self.inner.thread_pool
+    def cost(self, header: Header) -> Cost:
+        own, inner = super().cost(header), self._inner(header)
+        seconds, _, pool, *_ = self.inner.cost(inner)
+        return Cost(own.seconds + seconds * (header.bits // inner.bits), own.chunk, pool)
 
     def _layer_layout(self, layout: Layout) -> Layout:
         shape = (self.quantity.bands(layout), layout.antennas)
         return Layout(shape, Domain.FREQUENCY, layout.panel)
 
     def _sends_channel(self, layout: Layout) -> bool:
-        inner = self.inner
-        prefers = inner.prefers_channel and inner.fits(layout)
-        return prefers or not inner.fits(self._layer_layout(layout))
+        prefers = self.inner.prefers_channel and self._takes(layout)
+        return prefers or not self._takes(self._layer_layout(layout))
+
+    def _takes(self, layout: Layout) -> bool:
+        try:
+            return bool(self.inner.budget(layout, None))
+        except InvalidInputError:
+            return False
 
     def _inner(self, header: Header) -> Header:
         layout = header.layout

@@ -1,0 +1,1 @@
+"""The transform coder that `mimolink calibrate` fits to a fixed link."""

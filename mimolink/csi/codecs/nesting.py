@@ -1,0 +1,87 @@
+"""Which codecs made a batch of codewords, as a tree, and that tree as a header's two texts.
+
+    Tree                  codec   model_id
+    Named                 a       A
+    Modes                 a+b     A:BITS+B:BITS
+    Tracked, over Named   a       TRACKER/BITS/A
+    Tracked, over Modes   a+b     TRACKER/BITS/A:BITS/B:BITS
+
+A calibration is part of its model's id, and the header itself gives the rank of precoders.
+"""
+
+from dataclasses import dataclass
+
+from mimolink.errors import InvalidInputError
+
+MOST_MODES = 4
+
+
+@dataclass(frozen=True)
+class Named:
+    """One codec."""
+
+    name: str
+    id: str
+
+
+@dataclass(frozen=True)
+class Part:
+    """What fills part of each codeword, and the most bits that it takes."""
+
+    nesting: "Nesting"
+    bits: int
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Each codeword is the number of one of these, and then that one's codeword."""
+
+    parts: tuple[Part, ...]
+
+    @property
+    def name(self) -> str:
+        return "+".join(part.nesting.name for part in self.parts)
+
+    @property
+    def id(self) -> str:
+        return "+".join(f"{part.nesting.id}:{part.bits}" for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """Each report is an update of the tracker's memory, or stands alone through `intra`."""
+
+    tracker: str  # its id
+    intra: Part
+
+    @property
+    def name(self) -> str:
+        return self.intra.nesting.name
+
+    @property
+    def id(self) -> str:
+        return f"{self.tracker}/{self.intra.bits}/{self.intra.nesting.id.replace('+', '/')}"
+
+
+Nesting = Named | Modes | Tracked
+
+
+def parse_nesting(name: str, model_id: str) -> Nesting:
+    try:
+        if "/" in model_id:
+            tracker, bits, *ids = model_id.split("/")
+            return Tracked(tracker, Part(parse_nesting(name, "+".join(ids)), int(bits)))
+        if "+" not in model_id:
+            return Named(name, model_id)
+        modes = zip(name.split("+"), model_id.split("+", MOST_MODES - 1), strict=True)
+        return Modes(tuple(_mode(name, *text.split(":")) for name, text in modes))
+    except (ValueError, TypeError):
+        raise mismatched_header() from None
+
+
+def mismatched_header() -> InvalidInputError:
+    return InvalidInputError("the codewords' codec, model id and bits do not belong together.")
+
+
+def _mode(name: str, model_id: str, bits: str) -> Part:
+    return Part(Named(name, model_id), int(bits))

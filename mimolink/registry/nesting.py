@@ -1,0 +1,104 @@
+"""The one place where codecs are wrapped in one another.
+
+tracked ( default ( model, paths ) )      each may be left out
+a model or paths = auto rank ( as precoders ( the codec itself ) )
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from mimolink.core import limits
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.interface import Codec
+from mimolink.csi.codecs.nesting import Modes, Named, Tracked
+from mimolink.csi.codecs.plan import Plan
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.compose.as_precoders import EigenvectorCodec
+from mimolink.csi.compose.auto_rank import AutoRankCodec
+from mimolink.csi.compose.default import MODE_BITS, DefaultCodec
+from mimolink.csi.compose.tracking.codec import PREFIX_BITS, TRACKER, TrackingCodec
+from mimolink.csi.signal.layout import Layout
+from mimolink.csi.signal.precoders import MOST_RANK
+from mimolink.errors import InvalidInputError, TooFewBitsError, UnknownModelError, taking_bits
+
+BITS_PER_UE_ANTENNA = 1024  # of a channel, with neither a codec nor bits named
+
+
+def form_of(codec: Codec, quantity: Quantity) -> Codec:
+    """The codec as one of `quantity`: its own form of that, or else given eigenvectors as CSI."""
+    if not isinstance(quantity, Precoders):
+        return codec.for_quantity(quantity) or codec
+    if quantity.rank != "auto":
+        return codec.for_quantity(quantity) or EigenvectorCodec(codec, quantity)
+    ranks = range(1, MOST_RANK + 1)
+    return AutoRankCodec({n: form_of(codec, replace(quantity, rank=n)) for n in ranks}, quantity)
+
+
+def plan_named(codec: Codec, layout: Layout, coding: Coding) -> Plan:
+    """How one codec will encode samples of this layout."""
+    if coding.track:
+        return _tracked(lambda own: plan_named(codec, layout, own), coding)
+    form = form_of(codec, coding.precoders) if coding.precoders else codec
+    header = form.header(layout, coding.bits, coding.target_nmse_db)
+    return Plan(form, replace(header, snr_db=coding.snr_db))
+
+
+def plan_default(models: Iterable[Codec], paths: Codec, layout: Layout, coding: Coding) -> Plan:
+    """The first of the models that fits, beside paths. With none, paths alone."""
+    if coding.target_nmse_db is not None:
+        return plan_named(paths, layout, coding)
+    if coding.bits is None and not coding.precoders:
+        coding = replace(coding, bits=min(BITS_PER_UE_ANTENNA * layout.ue_antennas, limits.BITS))
+    if coding.track:
+        return _tracked(lambda own: plan_default(models, paths, layout, own), coding)
+    alone = plan_named(paths, layout, coding)
+    payload = replace(coding, bits=(coding.bits or alone.header.bits) - MODE_BITS)
+    for model in models:
+        with suppress(InvalidInputError):  # it does not fit
+            if _was_made_for(model, layout, coding.precoders):
+                plans = [plan_named(codec, layout, payload) for codec in (model, paths)]
+                codec = DefaultCodec(plans, coding.max_nmse_db)
+                return Plan(codec, codec.own_header)
+    return alone
+
+
+def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> Plan:
+    """How to decode these codewords. find: the very codec that a name and an id stand for."""
+    match header.nesting:
+        case Tracked(tracker, intra):
+            if tracker != TRACKER:
+                raise UnknownModelError(f"there is no tracker {tracker[:32]}. Upgrade mimolink.")
+            return Plan(
+                TrackingCodec(plan_decoding(header.of_part(intra), find), header.bits), header
+            )
+        case Modes():
+            plans = [plan_decoding(mode, find) for mode in header.modes]
+            if any(codec.quantity != header.quantity for codec, _ in plans):
+                raise InvalidInputError("the codewords mix channels and precoders.")
+            return Plan(DefaultCodec(plans), header)
+        case Named() as named:
+            codec = form_of(find(named, header.quantity), header.quantity)
+            if codec.header(header.layout, header.bits, header.target_nmse_db).bits != header.bits:
+                raise InvalidInputError(f"{codec.name} makes no codewords of {header.bits} bits.")
+            return Plan(codec, header)
+
+
+def _tracked(plan_intra: Callable[[Coding], Plan], coding: Coding) -> Plan:
+    """Around the plan that would serve `coding` without tracking, in the bits that are left."""
+    if coding.bits and coding.bits <= PREFIX_BITS:
+        raise TooFewBitsError(f"a tracked report needs more than {PREFIX_BITS} bits.")
+    with taking_bits("Tracking", PREFIX_BITS):
+        room = coding.bits and coding.bits - PREFIX_BITS
+        intra = plan_intra(replace(coding, bits=room, track=False))
+    codec = TrackingCodec(intra, coding.bits or PREFIX_BITS + intra.header.bits)
+    return Plan(codec, codec.own_header)
+
+
+def _was_made_for(model: Codec, layout: Layout, precoders: Precoders | None) -> bool:
+    """For channels, or for precoders. One that lacks a rank would cap `auto` in silence."""
+    if not precoders:
+        return model.quantity == CHANNEL
+    form = model.for_quantity(replace(precoders, rank=precoders.layers(layout)))
+    return bool(form and form.header(layout))
