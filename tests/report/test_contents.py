@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import ROOT, copy_model, nmse_db, noise
+from support import ROOT, Local, copy_model, nmse_db, noise
 
 import mimolink
 from mimolink.csi.codecs.quantity import Precoders
@@ -31,7 +31,7 @@ def test_codec_chooses_the_curves_among_a_users_models_and_ours(tmp_path, indoor
     )
     own, codebook = tables["csi_data"]["full_budget"]
     codec = mimolink.codec("transnet-indoor-64")
-    expected = nmse_db(indoor[:5], codec.decode(codec.encode(indoor[:5])))
+    expected = nmse_db(indoor[:5], Local(codec).decode(Local(codec).encode(indoor[:5])))
     assert own["nmse_db_low"] < own["nmse_db"] == pytest.approx(expected, abs=1e-3)
     assert (own["codec"], codebook["codec"], codebook["nmse_db"]) == ("1e5", "etype2", None)
     assert [(row["codec"], row["ratio"]) for row in tables["csi_data"]["by_ratio"]] == [
@@ -119,7 +119,9 @@ def test_one_ues_throughput_is_that_of_rank_auto(catalogue):
     csi = mimolink.generate("outdoor", 3, seed=2, ue_antennas=2)
     data, codec = CsiSet.read(mimolink.CsiSource.of(csi)), catalogue.fallback
     *_, row = _throughput_rows(data, Precoders("auto").ideal(csi, data.layout), [codec])
-    precoders = codec.decode(codec.encode(csi, 176, rank="auto", snr_db=row["snr_db"]))
+    precoders = Local(codec).decode(
+        Local(codec).encode(csi, 176, rank="auto", snr_db=row["snr_db"])
+    )
     rates = single_user_rates(unit_response(csi, data.layout), precoders, row["snr_db"])
     assert row["one_ue"].value == pytest.approx(rates.mean())
 
