@@ -31,7 +31,7 @@ def test_codec_chooses_the_curves_among_a_users_models_and_ours(tmp_path, indoor
     )
     own, codebook = tables["csi_data"]["full_budget"]
     codec = mimolink.codec("transnet-indoor-64")
-    expected = nmse_db(indoor[:5], Local(codec).decode(Local(codec).encode(indoor[:5])))
+    expected = nmse_db(indoor[:5], codec.decode(codec.encode(indoor[:5])))
     assert own["nmse_db_low"] < own["nmse_db"] == pytest.approx(expected, abs=1e-3)
     assert (own["codec"], codebook["codec"], codebook["nmse_db"]) == ("1e5", "etype2", None)
     assert [(row["codec"], row["ratio"]) for row in tables["csi_data"]["by_ratio"]] == [
