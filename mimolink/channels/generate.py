@@ -1,5 +1,6 @@
 """Draws the channels of any scenario, by its name."""
 
+from collections.abc import Iterator
 from types import ModuleType
 
 import numpy as np
@@ -21,16 +22,38 @@ def generate(
     steps: int | None = None,
     period_ms: float | None = None,
     speed_kmh: float | None = None,
+    panel: str | None = None,
+    carrier_ghz: float | None = None,
 ) -> Csi:
     """Draw complex64 channels. A larger count extends a smaller one.
 
     indoor and outdoor are COST 2100's: (count, [UE antennas,] 32 angles, 32 taps). uma, umi and
-    cdl-a to cdl-e are 3GPP's: (count, [UE antennas,] 52 subcarriers, 32 ports of a 2x8x2 panel).
+    cdl-a to cdl-e are 3GPP's: (count, [UE antennas,] 52 subcarriers, ports), with a `panel` of
+    2x8x2 at 2 GHz by default.
     With `steps`, the UEs move, at 3 km/h and every 5 ms by default, and time is the second axis.
     """
     motion = Motion.asked(steps, period_ms, speed_kmh)
-    blocks = model_of(scenario).generate_blocks(scenario.lower(), count, seed, ue_antennas, motion)
+    blocks = generate_blocks(scenario, count, seed, ue_antennas, motion, panel, carrier_ghz)
     return np.concatenate(list(blocks))
+
+
+def generate_blocks(
+    scenario: str,
+    count: int,
+    seed: int,
+    ue_antennas: int,
+    motion: Motion | None,
+    panel: str | None,
+    carrier_ghz: float | None,
+) -> Iterator[Csi]:
+    if model_of(scenario) is tr38901:
+        bs = tr38901.BaseStation.asked(panel, carrier_ghz)
+        return tr38901.generate_blocks(scenario.lower(), count, seed, ue_antennas, motion, bs)
+    if panel or carrier_ghz is not None:
+        raise InvalidInputError(
+            f"{scenario} has an array and a carrier of its own. Use uma or umi."
+        )
+    return cost2100.generate_blocks(scenario.lower(), count, seed, ue_antennas, motion)
 
 
 def model_of(scenario: str) -> ModuleType:

@@ -18,6 +18,8 @@ def generate(
     count: Annotated[int, Option(help="Samples.")] = 1000,
     seed: int = 0,
     ue_antennas: int = 1,
+    panel: Annotated[str | None, Option(help="Of a 3GPP scenario: 2x8x2 by default.")] = None,
+    carrier_ghz: Annotated[float | None, Option(help="Of a 3GPP scenario: 2 by default.")] = None,
     steps: Annotated[int | None, Option(help="Measure each UE so many times as it moves.")] = None,
     period_ms: Annotated[float | None, Option(help="Between steps: 5 by default.")] = None,
     speed_kmh: Annotated[float | None, Option(help="Of every UE: 3 by default.")] = None,
@@ -38,7 +40,7 @@ def generate(
 ) -> None:
     """Draw COST 2100 or 3GPP channels, clean or as an uncalibrated radio reports them."""
     from mimolink.channels import cost2100, tr38901
-    from mimolink.channels.generate import model_of
+    from mimolink.channels.generate import generate_blocks, model_of
     from mimolink.channels.impairments import Impairments, Radio
     from mimolink.channels.motion import Motion
     from mimolink.core import limits
@@ -58,13 +60,13 @@ def generate(
             f"--fft-size is for indoor and outdoor, and from {cost2100.TAPS} to "
             f"{limits.SUBCARRIERS}."
         )
-    blocks = model.generate_blocks(scenario.lower(), count, seed, ue_antennas, motion)
+    blocks = generate_blocks(scenario, count, seed, ue_antennas, motion, panel, carrier_ghz)
     if model is cost2100 and (flaws or fft_size):
         blocks = (to_frequency(block, fft_size or COST_SUBCARRIERS) for block in blocks)
     in_taps = model is cost2100 and not (flaws or fft_size)
     axes = "sample,time," + "ue," * (ue_antennas > 1) if motion else "sample,ue,"
     axes += "angle,delay" if in_taps else "subcarrier,antenna"
-    panel = str(tr38901.PANEL) if model is tr38901 else None
+    panel = panel or str(tr38901.PANEL) if model is tr38901 else None
     with ExitStack() as stack:
         writers = [stack.enter_context(writing_csi(path, count)) for path in (out, truth) if path]
         for writer in writers:

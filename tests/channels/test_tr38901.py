@@ -3,6 +3,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
+import mimolink
 from mimolink.channels import tr38901
 from mimolink.errors import InvalidInputError, SetupError
 
@@ -25,6 +26,19 @@ def generate(*arguments):
 def test_bad_arguments_are_refused(arguments, cause):
     with pytest.raises(InvalidInputError, match=cause):
         generate(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options", "cause"),
+    [
+        ("uma", {"panel": "2x16x16"}, "limit of 256 ports"),
+        ("uma", {"carrier_ghz": 3.5e9}, "0.5 to 100 GHz"),
+        ("indoor", {"panel": "2x8x2"}, "of its own"),
+    ],
+)
+def test_other_panels_and_carriers_are_refused(scenario, options, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        mimolink.generate(scenario, 1, 0, **options)
 
 
 def test_without_sionna_the_extra_is_named(monkeypatch):
@@ -63,9 +77,11 @@ def test_ports_count_rows_then_columns_then_polarisations():
 
 
 @needs_sionna
-def test_the_direct_path_of_cdl_d_has_the_phases_of_its_direction():
+@pytest.mark.parametrize(("panel", "carrier_ghz"), [("2x8x2", None), ("1x3x4", 28)])
+def test_the_direct_path_of_cdl_d_has_the_phases_of_its_direction(panel, carrier_ghz):
     # Table 7.7.1-4: it leaves at azimuth 0 and zenith 98.5 degrees, with most of the power.
-    ports = generate("cdl-d", 64, 0).reshape(-1, *tr38901.PANEL)
+    drawn = mimolink.generate("cdl-d", 64, 0, panel=panel, carrier_ghz=carrier_ghz)
+    ports = drawn.reshape(64 * 52, *map(int, panel.split("x")))
     along_row = np.vdot(ports[:, :, :-1], ports[:, :, 1:])
     down_column = np.vdot(ports[..., 0], ports[..., 1])
     assert np.angle(along_row) == pytest.approx(0, abs=0.1)

@@ -103,7 +103,6 @@ def test_each_side_has_under_a_million_weights_and_ten_mflops():
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"panel": "2x2x1", "mix": "uma"}, "uma is drawn for 2x8x2 alone"),
         ({"panel": "2x16x4", "layer_bits": 16}, "--layer-bits 17 or more"),
     ],
 )

@@ -11,7 +11,6 @@ from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel
 from mimolink.csi.signal.precoders import MOST_RANK, eigenvectors, subband_count
-from mimolink.errors import InvalidInputError
 from trainer.precoder.multipath import draw_multipath
 from trainer.precoder.recipe import MULTIPATH, PrecoderRecipe
 
@@ -31,10 +30,6 @@ def read_eigenvectors(path: Path, recipe: PrecoderRecipe) -> tuple[str, Panel, C
 
 def draw_eigenvectors(scenario: str, count: int, panel: Panel, subbands: int | None) -> Csi:
     """At rank 4. scenario: one of TR 38.901, or random multipath."""
-    if scenario != MULTIPATH and panel != tr38901.PANEL:
-        raise InvalidInputError(
-            f"{scenario} is drawn for {tr38901.PANEL} alone. Give --data, or use {MULTIPATH}."
-        )
     subbands = subbands or subband_count(tr38901.RESOURCE_BLOCKS)
     sizes = np.diff([*range(0, count, PART), count]).tolist()
     parts = Parallel(min(cores(), len(sizes)))(
@@ -48,5 +43,6 @@ def _draw(scenario: str, count: int, seed: int, panel: Panel, subbands: int) -> 
     if scenario == MULTIPATH:
         csi = draw_multipath(panel, subbands, count, np.random.default_rng(seed))
     else:
-        csi = np.concatenate(list(tr38901.generate_blocks(scenario, count, seed, MOST_RANK)))
+        bs = tr38901.BaseStation(panel)
+        csi = np.concatenate([*tr38901.generate_blocks(scenario, count, seed, MOST_RANK, bs=bs)])
     return eigenvectors(csi, Layout(csi.shape[1:], Domain.FREQUENCY, panel), MOST_RANK, subbands)
