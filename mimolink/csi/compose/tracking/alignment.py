@@ -35,7 +35,7 @@ class Alignment(NamedTuple):
         return float(np.clip(self.values[1::2].max(), -LOUDEST, LOUDEST))
 
 
-class Aligner:
+class PoseCoder:
     """For responses of (UE antennas, subcarriers, ports). The first integer is the coarseness."""
 
     def __init__(self, shape: tuple[int, ...], positions: Integers) -> None:

@@ -1,11 +1,11 @@
-"""The codec with memory. Each report is an update, or stands alone through another codec.
+"""The codec with memory. Each report is an update, or an intra report through another codec.
 
-    alone:  0, its number (3 bits), the other codec's codeword
+    intra:  0, its number (3 bits), the other codec's codeword
     update: 1, its number (3 bits), check bits, the scrambled update
 
 Number 0 starts a sequence, and needs no memory. Later numbers count 1 to 7, round and round, and
 the check bits count the rounds. A receiver with another memory descrambles an update to random
-bits, which are seldom a codeword.
+bits, which are seldom a codeword. The UE sends whichever kind is nearer the clean channel.
 """
 
 import hashlib
@@ -28,11 +28,11 @@ from mimolink.csi.compose.tracking.basis import LONGEST
 from mimolink.csi.compose.tracking.fixed_point import energy
 from mimolink.csi.compose.tracking.frames import ChannelFrames, Frames, PrecoderFrames
 from mimolink.csi.compose.tracking.memory import MOTIONS, Frame, Memory
-from mimolink.csi.compose.tracking.search import best_update
-from mimolink.csi.compose.tracking.syntax import transfer
+from mimolink.csi.compose.tracking.search import best_update, passed_noise
+from mimolink.csi.compose.tracking.syntax import read_or_write_update
+from mimolink.csi.signal.clean_error import clean_error
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.nmse import nmse_ratios
-from mimolink.csi.signal.noise import noise_shares
 from mimolink.csi.signal.precoders import mean_sgcs
 from mimolink.errors import InvalidInputError, OutOfStepError
 
@@ -45,11 +45,11 @@ BITS_PER_CHECK_BIT, MOST_CHECK_BITS = 32, 16
 ROUND_BITS = 4  # of the check: any more are from the digest of the memory
 SEED_STEP = 2.0**-6  # at unit norm
 SEED_MARGIN = 1e-6  # from a tie: far more than a coefficient differs between CPUs
-PATIENCE = 16  # updates, after which a report is tried alone again
-RETRY_PERIOD = 5  # of updates, while precoders, which are quick to code, keep standing alone
-CLEAR_LEAD = 0.8  # an update's error, over that of the last report tried alone
-JUMP = 1.5  # an update's error, over the last report's
-MOST_UNFORESEEN = 0.4  # the share of the frame that the prediction missed
+PATIENCE = 16  # updates, after which an intra report is tried again
+RETRY_PERIOD = 5  # of updates, while precoders, which are quick to code, keep going intra
+CLEAR_LEAD = 0.8  # an update's loss, over that of the last intra report tried
+JUMP = 1.5  # an update's loss, over the last report's
+MOST_PREDICTION_ERROR = 0.4  # as a share of the frame
 OBJECT_BYTES = 2**13  # of a state, beside its large arrays
 HYSTERESIS = 0.01  # the share of the prediction's error that a change of motion must save
 
@@ -60,24 +60,23 @@ class State:
     alignment: Alignment | None
     # The rest is the encoder's alone.
     shared: bool = True  # whether every CPU has certainly built this very memory
-    error: float = 0
-    error_alone: float = 0  # when that was last tried
+    loss: float = 0
+    intra_loss: float = 0  # when one was last tried
     untried: int = 0  # reports since then
-    alone_run: int = 0  # the reports in a row that have stood alone
-    noise: float = 0  # as a share of a report's energy
+    intra_run: int = 0  # the intra reports in a row
 
 
 class Trial(NamedTuple):
     step: Step
-    error: float
-    unforeseen: float = 1  # the share of the frame that the prediction missed
+    loss: float  # the error against the clean channel, plus the input's noise
+    prediction_error: float = 1  # as a share of the frame
 
 
 class TrackingCodec(Codec):
-    """It serves the one layout and budget that `alone` was planned for."""
+    """It serves the one layout and budget that `intra` was planned for."""
 
-    def __init__(self, alone: Plan, bits: int) -> None:
-        codec, header = self.alone = alone
+    def __init__(self, intra: Plan, bits: int) -> None:
+        codec, header = self.intra = intra
         if header.is_tracked:
             raise InvalidInputError("these codewords name the tracker twice.")
         if getattr(header.quantity, "rank", None) == "auto" or header.target_nmse_db is not None:
@@ -104,24 +103,21 @@ class TrackingCodec(Codec):
         return np.concatenate([self.unpack_next(r[None], header, None).recovered for r in packed])
 
     def cost(self, header: Header) -> Cost:
-        seconds, chunk, pool, *_ = self.alone.cost
+        seconds, chunk, pool, *_ = self.intra.cost
         return Cost(seconds, chunk, pool)
 
     def pack_next(self, csi: Csi, header: Header, state: State | None) -> Step:
         state = state if state and state.shared else None
         precoders = self.quantity if isinstance(self.quantity, Precoders) else None
         ideal = precoders.ideal(csi, header.layout) if precoders else csi
-        run = state.alone_run if state and precoders else 0
+        noise = float(self.quantity.noise(csi, header.layout, header.snr_db)[0])
+        run = state.intra_run if state and precoders else 0
         is_due = run < 2 or run % RETRY_PERIOD == 0
-        update = self._try_update(ideal, state) if state and is_due and ideal.any() else None
+        update = self._try_update(ideal, noise, state) if state and is_due and ideal.any() else None
         if state and update and _is_clearly_better(update, state):
-            return _with_statistics(
-                update.step, update.error, state.error_alone, state.untried + 1, state.noise
-            )
-        alone = self._try_alone(csi, ideal, state)
-        best = update if update and update.error < alone.error else alone
-        noise = 0 if precoders else noise_shares(csi, header.layout, header.snr_db)[0]
-        return _with_statistics(best.step, best.error, alone.error, 0, noise)
+            return _with_losses(update, state.intra_loss, state.untried + 1)
+        intra = self._try_intra(csi, noise, state)
+        return _with_losses(update if update and update.loss < intra.loss else intra, intra.loss, 0)
 
     def unpack_next(self, packed: Packed, header: Header, state: State | None) -> Step:
         bits = unpack_bits(packed, self._bits)
@@ -136,34 +132,37 @@ class TrackingCodec(Codec):
         elif number != _next_number(state) or (is_update and check != self._check(state)):
             raise _out_of_step()
         if not is_update or not state:
-            own = self.alone.header.bits
-            return self._after_alone(pack_bits(bits[:, PREFIX_BITS:][:, :own], own), state)
+            own = self.intra.header.bits
+            return self._after_intra(pack_bits(bits[:, PREFIX_BITS:][:, :own], own), state)
         payload = _scrambled(bits[0, -self._room :], state.memory)
         return self._after_update(packed, *_read_update(payload, state.memory), state)
 
-    def _try_alone(self, csi: Csi, ideal: Csi, state: State | None) -> Trial:
-        codec, header = self.alone
-        packed = codec.pack(csi, header)
-        return self._scored(self._after_alone(packed, state), ideal)
+    def _try_intra(self, csi: Csi, noise: float, state: State | None) -> Trial:
+        codec, header = self.intra
+        packed, (error,), (passed,) = codec.pack_scored(csi, header)
+        return Trial(self._after_intra(packed, state), noise + clean_error(error, noise, passed))
 
-    def _try_update(self, ideal: Csi, state: State) -> Trial | None:
+    def _try_update(self, ideal: Csi, noise: float, state: State) -> Trial | None:
         memory, variances = state.memory, state.memory.variances(self._room)
         target, aligning = self._frames.aligned(
             ideal, memory, variances, state.alignment, self._room
         )
         motion = _best_motion(target, memory)
         integers = np.concatenate([[0, motion - memory.motion], aligning])
-        errors, noise = (target - memory.prediction(motion)).ravel(), state.noise / target.size
-        if not (found := best_update(errors, noise, integers, variances, memory, self._room)):
+        errors, variance = (target - memory.prediction(motion)).ravel(), noise / target.size
+        if not (found := best_update(errors, variance, integers, variances, memory, self._room)):
             return None
+        payload, points = found
         prefix = self._fields.to_bits(np.array([[1, _next_number(state), self._check(state)]]))
-        packed = pack_bits(np.hstack([prefix, _scrambled(found[0], memory)[None]]), self._bits)
-        trial = self._scored(self._after_update(packed, integers, found[1], state), ideal)
-        return trial._replace(unforeseen=energy(errors))
+        packed = pack_bits(np.hstack([prefix, _scrambled(payload, memory)[None]]), self._bits)
+        step = self._after_update(packed, integers, points, state)
+        passed = passed_noise(errors, points, variance)
+        loss = noise + clean_error(self._error(ideal, step.recovered), noise, passed)
+        return Trial(step, loss, energy(errors))
 
-    def _after_alone(self, payload: Packed, state: State | None) -> Step:
+    def _after_intra(self, payload: Packed, state: State | None) -> Step:
         """The other codec's floats differ between CPUs, so they are rounded to seed the memory."""
-        (codec, header), frames = self.alone, self._frames
+        (codec, header), frames = self.intra, self._frames
         recovered, number = codec.unpack(payload, header), _next_number(state)
         response, level = frames.unit_response(recovered)
         alignment = frames.first_alignment(level, state.alignment if state else None)
@@ -173,8 +172,8 @@ class TrackingCodec(Codec):
         memory = state.memory if state else Memory.empty(frames.shape, frames.alignments)
         shared = bool(margin > SEED_MARGIN and seed.any())
         bits = [PREFIX.to_bits(np.array([[0, number]])), unpack_bits(payload, header.bits)]
-        run = state.alone_run + 1 if state else 0
-        later = State(memory.seeded(SEED_STEP * seed), alignment, shared, alone_run=run)
+        run = state.intra_run + 1 if state else 0
+        later = State(memory.seeded(SEED_STEP * seed), alignment, shared, intra_run=run)
         return Step(pack_bits(np.hstack(bits), self._bits), recovered, later)
 
     def _after_update(
@@ -185,10 +184,10 @@ class TrackingCodec(Codec):
         later = State(memory, alignment)
         return Step(packed, self._frames.report(frame, alignment), later)
 
-    def _scored(self, step: Step, ideal: Csi) -> Trial:
+    def _error(self, ideal: Csi, recovered: Csi) -> float:
         if isinstance(self.quantity, Precoders):
-            return Trial(step, 1 - mean_sgcs(ideal, step.recovered.reshape(ideal.shape))[0])
-        return Trial(step, nmse_ratios(ideal, step.recovered)[0])
+            return float(1 - mean_sgcs(ideal, recovered.reshape(ideal.shape))[0])
+        return float(nmse_ratios(ideal, recovered)[0])
 
     def _check(self, state: State) -> int:
         rounds = (state.memory.reports - 1) // ROUND
@@ -234,9 +233,9 @@ def _read_update(payload: Bits, memory: Memory) -> tuple[Integers, Integers]:
     """Its integers and points. Bits that the encoder would not write for those are refused."""
     variances, spreads = memory.variances(len(payload)), memory.integer_spreads
     integers, points = np.zeros(len(spreads), np.int64), np.zeros((len(variances), 2), np.int64)
-    transfer(payload, True, integers, spreads, points, variances)
+    read_or_write_update(payload, True, integers, spreads, points, variances)
     again = np.zeros_like(payload)
-    length = transfer(again, False, integers, spreads, points, variances)
+    length = read_or_write_update(again, False, integers, spreads, points, variances)
     if length > len(payload) or not np.array_equal(again, payload):
         raise _out_of_step()
     return integers, points
@@ -250,16 +249,14 @@ def _out_of_step() -> OutOfStepError:
 
 
 def _is_clearly_better(update: Trial, state: State) -> bool:
-    """Whether an update is so good that the report need not be tried alone."""
-    steady = update.error < JUMP * state.error and update.unforeseen < MOST_UNFORESEEN
-    return steady and state.untried < PATIENCE and update.error < CLEAR_LEAD * state.error_alone
+    """Whether an update is so good that no intra report need be tried."""
+    steady = update.loss < JUMP * state.loss and update.prediction_error < MOST_PREDICTION_ERROR
+    return steady and state.untried < PATIENCE and update.loss < CLEAR_LEAD * state.intra_loss
 
 
-def _with_statistics(
-    step: Step, error: float, error_alone: float, untried: int, noise: float
-) -> Step:
-    notes = replace(step.state, error=error, error_alone=error_alone, untried=untried, noise=noise)
-    return step._replace(state=notes)
+def _with_losses(sent: Trial, intra_loss: float, untried: int) -> Step:
+    state = replace(sent.step.state, loss=sent.loss, intra_loss=intra_loss, untried=untried)
+    return sent.step._replace(state=state)
 
 
 def _best_motion(target: Frame, memory: Memory) -> int:

@@ -12,7 +12,7 @@ from scipy import fft
 
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.quantity import Precoders
-from mimolink.csi.compose.tracking.alignment import Aligner, Alignment
+from mimolink.csi.compose.tracking.alignment import Alignment, PoseCoder
 from mimolink.csi.compose.tracking.memory import STEPS, Frame, Memory
 from mimolink.csi.compose.tracking.syntax import ONE
 from mimolink.csi.signal.correction import Correction
@@ -20,9 +20,7 @@ from mimolink.csi.signal.layout import Csi, Layout, Panel
 from mimolink.csi.signal.precoders import orthonormal_layers
 from mimolink.csi.signal.transforms import scaled, to_angle_delay, to_frequency
 
-HALF_TRUST = (
-    0.045  # the variance, in squared steps, at which half of an error is expected to be sent
-)
+HALF_TRUST = 0.045  # the variance, in squared steps, at which half of an error should be sent
 
 
 class Frames(ABC):
@@ -49,7 +47,7 @@ class Frames(ABC):
         return response / norm, math.log(norm)
 
     def first_alignment(self, level: float, last: Alignment | None) -> Alignment | None:
-        """That of a report which stood alone, at this logarithm of its norm."""
+        """That of an intra report, at this logarithm of its norm."""
         return None
 
     @abstractmethod
@@ -106,8 +104,8 @@ class ChannelFrames(Frames):
         grid = layout.grid_or_plain
         super().__init__(layout, layout.ue_antennas, len(grid.live_rows))
         self._rows = grid.live_rows
-        self._aligner = Aligner(self.shape, grid.positions[grid.live_rows])
-        self.alignments = self._aligner.integers
+        self._poses = PoseCoder(self.shape, grid.positions[grid.live_rows])
+        self.alignments = self._poses.integers
 
     def response(self, report: Csi) -> Frame:
         layout = self.layout
@@ -116,25 +114,25 @@ class ChannelFrames(Frames):
         return csi.reshape(layout.ue_antennas, -1, layout.antennas)[:, self._rows]
 
     def first_alignment(self, level: float, last: Alignment | None) -> Alignment:
-        return self._aligner.first(level, last)
+        return self._poses.first(level, last)
 
     def aligned(
         self, report: Csi, memory: Memory, variances: Integers, last: Alignment, room: int
     ) -> tuple[Frame, Integers]:
         response, level = self.unit_response(report)
         expected = self.to_response(memory.frame(memory.prediction(memory.motion)))
-        wanted = self._aligner.measure(response, expected, level, STEPS[memory.step])
-        integers = self._aligner.quantise(wanted, last, memory, room)
-        factors = self._aligner.factors(self.realigned(last, integers, memory), level)
+        wanted = self._poses.measure(response, expected, level, STEPS[memory.step])
+        integers = self._poses.quantise(wanted, last, memory, room)
+        factors = self._poses.factors(self.realigned(last, integers, memory), level)
         return memory.coefficients(self.to_frame(response / factors)), integers
 
     def realigned(self, last: Alignment, integers: Integers, memory: Memory) -> Alignment:
-        return self._aligner.after(last, integers, memory)
+        return self._poses.after(last, integers, memory)
 
     def report(self, frame: Frame, alignment: Alignment) -> Csi:
         layout, level = self.layout, alignment.level
         csi = np.zeros((1, layout.ue_antennas, layout.length, layout.antennas), np.complex64)
-        csi[0][:, self._rows] = self.to_response(frame) * self._aligner.factors(alignment, level)
+        csi[0][:, self._rows] = self.to_response(frame) * self._poses.factors(alignment, level)
         csi = csi if layout.in_frequency else to_angle_delay(csi, layout.length)
         csi = scaled(csi.reshape(1, *layout.shape), np.exp([level]))
         csi = self._correction.undo(csi) if self._correction else csi

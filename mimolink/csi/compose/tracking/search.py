@@ -13,8 +13,8 @@ from mimolink.csi.compose.tracking.syntax import (
     RING_POINTS,
     integer_cost,
     integers_cost,
+    read_or_write_update,
     ring_cost,
-    transfer,
 )
 
 Reals = NDArray[np.floating]
@@ -52,9 +52,23 @@ def best_update(
         )  # fmt: skip
         bits, points = np.zeros(room, np.uint8), np.zeros((len(errors), 2), np.int64)
         integers[0], points[listed], first = step - memory.step, chosen, step
-        if transfer(bits, False, integers, spreads, points, variances) <= room:
+        if read_or_write_update(bits, False, integers, spreads, points, variances) <= room:
             return bits, points
     return None
+
+
+def passed_noise(errors: NDArray[np.complexfloating], points: Integers, noise: float) -> float:
+    """The share of the noise that an update passes: Stein's degrees of freedom for a threshold.
+
+    Each point passes its own coefficient's noise. Those that only noise lifted past the threshold,
+    of T variances, pass T more.
+    """
+    sent = abs(errors[points[:, 0] > 0]) ** 2
+    if not noise or not len(sent):
+        return 0
+    threshold = sent.min() / noise
+    false_alarms = min(len(errors) * np.exp(-threshold), len(sent))
+    return float(len(sent) + false_alarms * threshold) / len(errors)
 
 
 @compiled

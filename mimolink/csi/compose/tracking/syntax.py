@@ -24,7 +24,7 @@ MOST_INTEGER = 4095
 
 
 @compiled
-def transfer(
+def read_or_write_update(
     bits: Bits,
     reading: bool,
     integers: Integers,
