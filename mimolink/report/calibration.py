@@ -113,7 +113,7 @@ def _profiles(gains: Csi, strongest: int, grid: Grid) -> dict[str, Reals]:
     """The gains of (rows, antennas), as the four fields of `Findings`."""
     chains, rows = np.where(gains.any(0), 1, np.nan), np.where(gains.any(1), 1, np.nan)
     relative = gains * np.exp(-1j * np.angle(gains[:, strongest, None]))
-    delays = (strongest_delays(relative.T[..., None], grid) + 0.5) % 1 - 0.5
+    delays = (strongest_delays(relative.T[..., None], grid.positions) + 0.5) % 1 - 0.5
     phases = np.angle((relative.T * delay_ramps(delays, grid)[..., 0].conj()).sum(1), deg=True)
     response = _centred(20 * np.log10(np.linalg.norm(gains, axis=1) * rows))
     return {

@@ -34,7 +34,7 @@ def plain_errors(csi: Csi, layout: Layout, budgets: Sequence[int]) -> Reals:
     Each antenna is coded alone, in the KLT of a Laplacian delay profile, whose width is sent.
     """
     responses, grid = _responses(csi, layout)
-    delays = strongest_delays(responses, grid)
+    delays = strongest_delays(responses, grid.positions)
     positions = grid.positions[grid.live_rows]
     errors = np.ones((len(budgets), len(responses)))
     advanced = _advanced(responses, delays, grid)[:, grid.live_rows]
@@ -51,10 +51,10 @@ def plain_errors(csi: Csi, layout: Layout, budgets: Sequence[int]) -> Reals:
 def fitted_errors(fitting: Csi, csi: Csi, layout: Layout, budgets: Sequence[int]) -> Reals:
     """As `plain_errors`, in the KLT of the whole of each `fitting` sample."""
     known, grid = _responses(fitting[:: -(-len(fitting) // MOST_FITTING)], layout)
-    known = unit_norm(_advanced(known, strongest_delays(known, grid), grid))
+    known = unit_norm(_advanced(known, strongest_delays(known, grid.positions), grid))
     _, values, vectors = np.linalg.svd(known.reshape(len(known), -1), full_matrices=False)
     responses, _ = _responses(csi, layout)
-    advanced = _advanced(responses, strongest_delays(responses, grid), grid)
+    advanced = _advanced(responses, strongest_delays(responses, grid.positions), grid)
     coefficients = advanced.reshape(len(advanced), -1) @ vectors.T.conj()
     rooms = [bits - SCALE_BITS - DELAY_BITS for bits in budgets]
     return _errors(advanced, coefficients, values.astype(float) ** 2 / len(known), rooms)

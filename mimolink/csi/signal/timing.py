@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi
 
 OVERSAMPLING = 8
 
 
-def strongest_delays(responses: Csi, grid: Grid) -> Reals:
+def strongest_delays(responses: Csi, positions: Integers) -> Reals:
     """The peak of each power-delay profile of (samples, rows, columns), interpolated by a parabola.
 
-    A delay is in turns of phase for each step of the grid, from 0 to 1.
+    positions: each row's, on an even grid. A delay is in turns a step, from 0 to 1.
     """
-    size = OVERSAMPLING * grid.span
+    size = OVERSAMPLING * (int(positions.max()) + 1)
     band = np.zeros((len(responses), responses.shape[2], size), np.complex64)
-    band[..., grid.positions] = responses.mT
+    band[..., positions] = responses.mT
     power = (abs(np.fft.ifft(band)) ** 2).sum(1, dtype=float)
     peaks = power.argmax(1)
     before, at, after = np.take_along_axis(power, (peaks[:, None] + [-1, 0, 1]) % size, 1).T

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from support import Local, nmse_db, noise
+from support import Local, nmse_db, noise, with_noise
 
 import mimolink
 from mimolink.channels.cost2100 import generate_blocks
@@ -70,7 +70,7 @@ def test_each_packet_may_have_its_own_gain_timing_and_phases():
     turns = rng.random((60, 1, 1, 3)) + rng.normal(0, 0.01, (60, 1, 1, 1)) * np.arange(24)[:, None]
     csi = (csi * rng.lognormal(size=(60, 1, 1, 1)) * np.exp(2j * np.pi * turns)).astype("c8")
     figures = [nmse_db(csi[30:], sent(csi, 128, track=track)[30:]) for track in (False, True)]
-    assert figures == pytest.approx([-10.7, -23.8], abs=0.5)
+    assert figures == pytest.approx([-10.7, -26.9], abs=0.5)
 
 
 def test_channels_that_jump_cost_only_the_four_bits_of_the_prefix():
@@ -79,6 +79,17 @@ def test_channels_that_jump_cost_only_the_four_bits_of_the_prefix():
         nmse_db(csi[12:], sent(csi, 128, track=True)[12:])
         < nmse_db(csi[12:], sent(csi, 124)[12:]) + 0.01
     )
+
+
+@pytest.mark.parametrize(("snr_db", "stated"), [(0, True), (0, False), (10, False), (20, True)])
+def test_updates_do_not_send_the_noise(snr_db, stated):
+    clean = mimolink.generate("indoor", 1, seed=3, steps=10, speed_kmh=3)[0]
+    options = {"axes": "time,angle,delay", "snr_db": snr_db if stated else None}
+    untracked, tracked = (
+        nmse_db(clean, sent(with_noise(clean, snr_db), 512, track=track, **options).squeeze())
+        for track in (False, True)
+    )
+    assert tracked < untracked + 0.3
 
 
 def test_lost_late_and_repeated_reports_are_noticed():

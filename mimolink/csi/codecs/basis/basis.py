@@ -44,11 +44,11 @@ def chain_energies(shape: Csi, chains: int) -> Reals:
     return (abs(shape) ** 2).reshape(-1, chains).sum(0, dtype=float)
 
 
-def take_pose(csi: Csi, shape: Csi, chains: int, grid: Grid) -> Posed:
+def fit_delay_gain_phase(csi: Csi, shape: Csi, chains: int, grid: Grid) -> Posed:
     """Fit each sample's pose by least squares. shape: of unit norm."""
     unit, energies = unit_norm(csi), chain_energies(shape, chains)
     matches = (unit * shape.conj()).sum(1).reshape(len(csi), csi.shape[2], -1, chains).sum(2)
-    delays = strongest_delays(matches, grid)
+    delays = strongest_delays(matches, grid.positions)
     advances = delay_ramps(delays, grid).conj()
     gains = (matches * advances).sum(1) / np.maximum(energies, 1e-30)
     levels, phases = np.maximum(abs(gains), LEAST_GAIN), np.angle(gains)
@@ -101,7 +101,7 @@ class Basis:
 
     def encode(self, csi: Csi, grid: Grid, room: int) -> Bits:
         """(samples, UE antennas, rows, antennas) to (samples, room) bits."""
-        posed = take_pose(csi, self.shape, self.chains, grid)
+        posed = fit_delay_gain_phase(csi, self.shape, self.chains, grid)
         coefficients = (posed.residuals.reshape(len(csi), -1).conj() @ self.vectors.T).conj()
         poses = (posed.turns * CIRCLE).astype(np.int64) % CIRCLE
         bits = np.zeros((len(csi), room), np.uint8)

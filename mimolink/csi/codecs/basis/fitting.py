@@ -3,7 +3,7 @@
 import numpy as np
 
 from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.codecs.basis.basis import LEVEL_RANGE, Basis, chain_energies, take_pose
+from mimolink.csi.codecs.basis.basis import LEVEL_RANGE, Basis, chain_energies, fit_delay_gain_phase
 from mimolink.csi.codecs.basis.syntax import UNIT
 from mimolink.csi.coding.arithmetic import CIRCLE
 from mimolink.csi.signal.grid import Grid
@@ -27,10 +27,10 @@ def fit_basis(csi: Csi, grid: Grid, chains: int) -> Basis:
     """csi: (samples, UE antennas, rows, antennas), none silent. chains: 1, or the antennas."""
     shape = unit_norm(csi[len(csi) // 2 :][:1])[0]
     for _ in range(SHAPE_ROUNDS):  # Weiszfeld's iteration for the median, which outliers spare
-        residuals = take_pose(csi, shape, chains, grid).residuals
+        residuals = fit_delay_gain_phase(csi, shape, chains, grid).residuals
         weights = 1 / np.maximum(norms(residuals), LEAST_RESIDUAL)
         shape = unit_norm((shape + np.average(residuals, 0, weights)).astype("F")[None])[0]
-    posed = take_pose(csi, shape, chains, grid)
+    posed = fit_delay_gain_phase(csi, shape, chains, grid)
     # Each residual counts alike, at the median's size. A codeword says how far its own strays.
     usual = max(float(np.median(norms(posed.residuals))), LEAST_RESIDUAL)
     variances, vectors = _components(scaled(unit_norm(posed.residuals), np.full(len(csi), usual)))

@@ -82,14 +82,14 @@ def encode(priors: Priors, poses: Integers, coefficients: Reals, bits: Bits) -> 
                 error = _quantise(priors, pose, values, nearby, ROUNDINGS[index], fields)
                 if error >= least:
                     break
-                if _transfer(priors, fields, row, False) <= len(row):
+                if _read_or_write_fields(priors, fields, row, False) <= len(row):
                     least, best = error, (nearby, ROUNDINGS[index])
                     break
         for index in range(len(row)):
             row[index] = 0
         if best[0]:
             _quantise(priors, pose, values, best[0], best[1], fields)
-            _transfer(priors, fields, row, False)
+            _read_or_write_fields(priors, fields, row, False)
 
 
 @compiled
@@ -101,7 +101,7 @@ def _finest_step(
     while too_fine - fitting > 1:
         middle = (fitting + too_fine) // 2
         _quantise(priors, pose, values, middle, ROUNDINGS[-1], fields)
-        if _transfer(priors, fields, bits, False) <= len(bits):
+        if _read_or_write_fields(priors, fields, bits, False) <= len(bits):
             fitting = middle
         else:
             too_fine = middle
@@ -118,7 +118,7 @@ def _best_spread(
         fields[1] = USUAL_SPREAD + min(direction, 0)
         while 0 <= fields[1] < SPREADS:
             cost = _quantise(priors, pose, values, step_code, ROUNDINGS[2], fields)
-            cost += price * _transfer(priors, fields, bits[:0], False)
+            cost += price * _read_or_write_fields(priors, fields, bits[:0], False)
             if cost >= least:
                 break
             best, least, fields[1] = fields[1], cost, fields[1] + direction
@@ -130,7 +130,7 @@ def decode(priors: Priors, bits: Bits, poses: Integers, coefficients: Reals) -> 
     """Fill `poses` and `coefficients`, which start at zero. A silent sample's pose stays so."""
     fields = np.zeros(HEAD + poses.shape[1] + coefficients.shape[1], np.int64)
     for sample in range(len(bits)):
-        _transfer(priors, fields, bits[sample], True)
+        _read_or_write_fields(priors, fields, bits[sample], True)
         if not fields[0]:
             continue
         for index in range(poses.shape[1]):
@@ -180,7 +180,7 @@ def _quantise(
 
 
 @compiled
-def _transfer(priors: Priors, fields: Integers, bits: Bits, reading: bool) -> int:
+def _read_or_write_fields(priors: Priors, fields: Integers, bits: Bits, reading: bool) -> int:
     """Write the fields to `bits` and return their length, or read the fields from `bits`.
 
     Writing stops once it overflows. With no bits at all, it only counts.

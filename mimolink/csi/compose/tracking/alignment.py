@@ -8,14 +8,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import linalg
 
 from mimolink.core.arrays import Integers, Reals
 from mimolink.csi.compose.tracking.memory import STEPS, Frame, Memory
 from mimolink.csi.compose.tracking.syntax import MOST_INTEGER, integers_cost
+from mimolink.csi.signal.timing import strongest_delays
 
 MOST_CHAINS, MOST_CHAIN_PORTS = 16, 4  # a larger array has one gain and one phase
-OVERSAMPLING = 8  # of the search for a delay
 STRIDE = 1.7  # of the quantiser, in the last update's steps
 DEAD_ZONE = 0.15
 COARSENESS = range(8)  # each doubles the stride's square
@@ -56,10 +56,14 @@ class PoseCoder:
     def first(self, level: float, last: Alignment | None) -> Alignment:
         return Alignment(level * np.isinf(self._periods), last.mixing if last else self._mixing)
 
-    def measure(self, response: Frame, expected: Frame, level: float, floor: float) -> Reals:
+    def measure(
+        self, response: Frame, expected: Frame, last: Alignment, level: float, floor: float
+    ) -> Reals:
         """The values that take `expected` to a response of unit norm, and then to `level`."""
         products = response * expected.conj()
-        delay = self._delay(products)
+        by_chain = products.swapaxes(0, 1) if self._summed == (1,) else products.sum((0, 2))
+        (peak,) = strongest_delays(by_chain.reshape(1, len(self._positions), -1), self._positions)
+        delay = last.values[0] + math.remainder(-peak - last.values[0], 1)
         phases = np.angle((products * self._ramp(-delay)).sum(self._summed)).ravel()
         own, held = ((abs(r) ** 2).sum(self._summed).ravel() for r in (response, expected))
         gains = np.log((own + floor**2) / (held / (held.sum() or 1) + floor**2)) / 2
@@ -101,15 +105,3 @@ class PoseCoder:
 
     def _ramp(self, delay: float) -> Frame:
         return np.exp(2j * np.pi * delay * self._offsets)[:, None]
-
-    def _delay(self, products: Frame) -> float:
-        """The peak of the cross-correlation, each chain at its own phase, by a parabola's top."""
-        chains = products.mT if self._summed == (1,) else products.sum((0, 2))
-        chains = chains.reshape(-1, len(self._positions))
-        padded = np.zeros((len(chains), OVERSAMPLING * (self._positions[-1] + 1)), complex)
-        padded[:, self._positions] = chains
-        heights = abs(fft.fft(padded)).sum(0)
-        peak = int(heights.argmax())
-        before, top, after = heights.take(range(peak - 1, peak + 2), mode="wrap")
-        shift = (after - before) / (2 * (2 * top - before - after) + 1e-9)
-        return float((peak + shift) / len(heights))

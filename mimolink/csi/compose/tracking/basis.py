@@ -11,7 +11,7 @@ RETENTION = 0.88  # of the covariance, at each report
 INERTIA = 0.014  # of the trace: directions with less energy than this barely turn
 
 
-class Basis(NamedTuple):
+class AxisBasis(NamedTuple):
     """Coefficients are rows @ vectors. Held in complex64, which holds the grid exactly."""
 
     vectors: Fixed
@@ -29,7 +29,7 @@ class Basis(NamedTuple):
         covariance = fixed(RETENTION * self.covariance.astype(complex) + seen)
         return self._replace(covariance=covariance.astype(np.complex64))
 
-    def turned(self) -> tuple[Self, Fixed]:
+    def iterated(self) -> tuple[Self, Fixed]:
         """One iteration nearer the eigenvectors, and the rotation that coefficients must take."""
         covariance = self.covariance.astype(complex)
         energies = covariance.diagonal().real

@@ -121,7 +121,7 @@ class ChannelFrames(Frames):
     ) -> tuple[Frame, Integers]:
         response, level = self.unit_response(report)
         expected = self.to_response(memory.frame(memory.prediction(memory.motion)))
-        wanted = self._poses.measure(response, expected, level, STEPS[memory.step])
+        wanted = self._poses.measure(response, expected, last, level, STEPS[memory.step])
         integers = self._poses.quantise(wanted, last, memory, room)
         factors = self._poses.factors(self.realigned(last, integers, memory), level)
         return memory.coefficients(self.to_frame(response / factors)), integers

@@ -1,7 +1,17 @@
 """What both ends know of a UE's channel: backward-adaptive predictive transform coding.
 
 A frame is (UE antennas or layers, delays, beams), of about unit norm. Its coefficients in two
-learnt bases are followed by an alpha-beta filter. All of this is exact: see `fixed_point`.
+learnt bases are followed by an alpha-beta filter (Benedict and Bordner, IRE Trans. Automatic
+Control, 1962). With an estimate x, its velocity v, and the correction c that an update sends:
+
+    prediction  p = a·x + b·v                           (a, b) is one of MOTIONS
+    estimate    x ← p + c
+    velocity    v ← b·(VELOCITY_RETENTION·v − RESTORING·x) + (VELOCITY_GAIN + RECENT_GAIN·r)·c
+
+where r is how lately that coefficient was corrected. Every other statistic is a running mean,
+m ← RETENTION·m + (1 − RETENTION)·new. Those give each correction's prior variance, as in backward
+adaptation (Jayant and Noll, Digital Coding of Waveforms, 1984). The constants are part of the
+tracker's format. All of this is exact: see `fixed_point`.
 """
 
 import zlib
@@ -13,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers
-from mimolink.csi.compose.tracking.basis import Basis
+from mimolink.csi.compose.tracking.basis import AxisBasis
 from mimolink.csi.compose.tracking.fixed_point import UNITS, Fixed, bounded, fixed, powers, shares
 from mimolink.csi.compose.tracking.syntax import ONE, RING_POINTS
 
@@ -52,8 +62,8 @@ class Memory:
     energies: Fixed  # running means: of the estimate's power,
     corrections: Fixed  # of the corrections' shares of power,
     recency: Fixed  # and of whether there was one
-    delays: Basis | None
-    beams: Basis | None
+    delays: AxisBasis | None
+    beams: AxisBasis | None
     spreads: Fixed  # of an update's integers: the step's change, the motion's, and the alignment's
     step: int = FIRST_STEP
     motion: int = FIRST_MOTION
@@ -63,11 +73,11 @@ class Memory:
     def empty(cls, shape: tuple[int, ...], alignments: int) -> Self:
         still, none = np.zeros(shape, np.complex64), np.zeros(shape, np.float32)
         spreads = np.array([1.5, 0.3, *[1.0] * alignments])
-        delays, beams = map(Basis.first, shape[1:])
+        delays, beams = map(AxisBasis.first, shape[1:])
         return cls(still, still, none, none, none, delays, beams, spreads)
 
     def seeded(self, seed: Fixed) -> Self:
-        """After a report that stood alone. The statistics are kept."""
+        """After an intra report. The statistics are kept."""
         return self._with(self.coefficients(seed, exact=True), 0 * seed, None)
 
     def prediction(self, motion: int) -> Fixed:
@@ -140,9 +150,9 @@ class Memory:
         values, maps = np.stack([estimate, velocity]), np.stack([energies, corrections, recency])
         # The two bases turn at different reports, to even out the time.
         if beams and self.reports % TURN_PERIOD == 0:
-            beams, values, maps = _turned(beams, values, maps)
+            beams, values, maps = _rotated(beams, values, maps)
         if delays and self.reports % TURN_PERIOD == 1:
-            delays, values, maps = _turned(delays, values.mT, maps.mT)
+            delays, values, maps = _rotated(delays, values.mT, maps.mT)
             values, maps = values.mT, maps.mT
         values, maps = values.astype(np.complex64, "C"), maps.astype(np.float32, "C")
         return replace(
@@ -165,7 +175,7 @@ def _running(mean: Fixed, new: Any, retention: float) -> Fixed:
     return fixed(retention * mean.astype(float) + (1 - retention) * new)
 
 
-def _turned(basis: Basis, values: Fixed, maps: Fixed) -> tuple[Basis, Fixed, Fixed]:
+def _rotated(basis: AxisBasis, values: Fixed, maps: Fixed) -> tuple[AxisBasis, Fixed, Fixed]:
     """Coefficients and their maps of power, after their last axis's basis has turned."""
-    basis, rotation = basis.turned()
+    basis, rotation = basis.iterated()
     return basis, fixed(values @ rotation), fixed(maps @ fixed(powers(rotation)))
