@@ -73,7 +73,9 @@ def test_any_channel_and_any_bits_give_unit_columns(named, name, rank):
     junk[0], junk[1] = 0, 255
     precoders = named(name).decode(Codewords(header, np.concatenate([codewords.packed, junk])))
     assert (precoders.shape, precoders.dtype) == ((23, 13, 32, rank), np.complex64)
-    np.testing.assert_allclose(np.linalg.norm(precoders, axis=2), 1, rtol=1e-4)
+    expected = np.ones((23, 13, rank))
+    expected[[0, 4]] = name != "paths"  # which alone has a codeword for silence
+    np.testing.assert_allclose(np.linalg.norm(precoders, axis=2), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from support import Local, nmse_db, noise
 
+import mimolink
 from mimolink.channels.impairments import Impairments, Radio
 from mimolink.cli.calibrate import calibrate
+from mimolink.csi.codecs.nesting import Named
+from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.compose.site.autofocus import autofocus
@@ -19,7 +22,9 @@ from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry.catalogue import Catalogue
+from mimolink.registry.nesting import plan_named
 from mimolink.report.calibration import Findings
+from mimolink.runtime.folder import ModelFolder, content_id
 
 ROWS, LINE = 32, Panel(1, 16, 1)
 AXES = {"axes": "sample,subcarrier,antenna"}
@@ -162,6 +167,31 @@ def test_any_bits_decode_to_finite_values(basis, bits):
     header = basis.header(layout, bits)
     packed = np.random.default_rng(0).integers(0, 256, (64, header.row_bytes), np.uint8)
     assert np.isfinite(basis.unpack(packed, header)).all()
+
+
+@pytest.mark.parametrize("rank", [None, 1])
+def test_another_radios_reports_cost_only_the_mode_bit(site, rank):
+    source = CsiSource.of(plane_waves(16, seed=5) * site.calibration.gains.any(1)[:, None], **AXES)
+
+    def error(codec, bits):
+        coding = Coding(None, bits, precoders=rank and Precoders(rank))
+        return plan_named(codec, source.layout, coding).encode_scored(source.read()).errors.mean()
+
+    for bits in (128, 512):
+        assert error(site.codec, bits) < 1.01 * error(PathCodec(), bits - 1)
+
+
+def test_a_site_outlives_the_paths_that_it_was_built_on(models, unseen, tmp_path):
+    folder = ModelFolder.open(models / "roof")
+    spec, files = folder.manifest.spec.model_copy(update={"paths": "paths-1"}), folder.read()
+    old = folder.manifest.model_copy(update={"spec": spec, "id": content_id(spec, files)})
+    ModelFolder(tmp_path / "roof", old).write(files)
+    codec, (observed, truth) = mimolink.codec("roof", tmp_path), unseen
+    codewords = codec.encode(observed[:8], 256, **AXES)
+    assert codewords.header.model_id == folder.manifest.id != old.id
+    assert nmse_db(truth[:8], codec.decode(codewords)) < -30
+    stored = codec.catalogue.decoding(replace(codewords.header, nesting=Named("roof", old.id)))
+    assert [mode.plan.codec.id for mode in stored.codec.modes(stored.header)] == ["paths-1"] * 2
 
 
 def test_what_cannot_be_calibrated_is_refused():

@@ -1,4 +1,7 @@
-"""The pursuit coder behind the codec interface. It is what `paths` is when asked for precoders."""
+"""The pursuit coder behind the codec interface. It is what `paths` is when asked for precoders.
+
+A codeword of all ones is silence. A short one cannot spare it, and so gives unit precoders.
+"""
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from mimolink.csi.signal.layout import Csi, Layout, Panel
 
 LEAST_LAYER_BITS = 4
 MOST_LAYER_BITS = 1024
+LEAST_SILENT_BITS = 24
 SECONDS_PER_BIT_AND_ENTRY = 3e-8
 
 
@@ -26,12 +30,16 @@ class PursuitCodec(PrecoderCodec):
         return min(most_bits or DEFAULT_LAYER_BITS * layers, MOST_LAYER_BITS * layers)
 
     def pack_precoders(self, ideal: Csi, header: Header) -> Packed:
-        return pack_bits(self._coder(header.layout).encode(ideal, header.bits), header.bits)
+        bits = self._coder(header.layout).encode(ideal, header.bits)
+        bits[~ideal.any((1, 2, 3))] = 1
+        return pack_bits(bits, header.bits)
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
         layout, bits = header.layout, unpack_bits(packed, header.bits)
         precoders = self._coder(layout).decode(bits, self.quantity.layers(layout))
-        return self.quantity.delivered(precoders, layout)
+        precoders = self.quantity.delivered(precoders, layout)
+        precoders[bits.all(1) & (header.bits >= LEAST_SILENT_BITS)] = 0
+        return precoders
 
     def encoding_seconds(self, header: Header) -> float:
         entries = self.quantity.bands(header.layout) * header.layout.antennas
