@@ -37,7 +37,7 @@ class ImageModel(ImageCodec):
         self.uses, self.svd = spec.uses, spec.svd
         self.stream_counts = range(spec.antennas, spec.antennas + 1)
         self._encoder, self._decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
-        self.on_gpu = runtime.device == "cuda"
+        self.on_gpu = runtime.is_bound
         self._chunk = GPU_CHUNK_TILES if self.on_gpu else CHUNK_TILES
         self.block_seconds = self._time_a_tile()
 

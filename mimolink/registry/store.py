@@ -13,7 +13,7 @@ from mimolink.runtime.folder import ModelFolder, find_model_folders
 from mimolink.runtime.graphs import check_self_contained
 from mimolink.runtime.manifests import Manifest
 from mimolink.runtime.manifests.base import DECODER, ENCODER
-from mimolink.runtime.sessions import Runtime
+from mimolink.runtime.sessions import Runtime, on_cpu
 
 MOST_RETIRED = 8
 
@@ -40,7 +40,8 @@ class StoredModel:
         try:
             for name in () if self.shipped else files.keys() & {ENCODER, DECODER}:
                 check_self_contained(files[name])
-            return load(manifest, files, self.runtime)
+            with on_cpu():  # its checks take no GPU memory
+                return load(manifest, files, self.runtime)
         except Exception as error:  # whatever is wrong with one model, the others must go on
             raise SetupError(
                 f"the model in {self.folder.path} cannot be loaded: {error}"

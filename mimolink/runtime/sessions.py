@@ -4,15 +4,17 @@ import ctypes
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
-from functools import cache
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats
 from mimolink.core.parallel import cut
@@ -23,62 +25,40 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
 import onnxruntime as ort  # noqa: E402
 
-from mimolink.runtime.fusion import fused  # noqa: E402
-
 CUDA = "CUDAExecutionProvider"
-CUDA_BUCKETS = (1, 4, 16, 64)  # the batch sizes that a graph is captured at, by default
+CUDA_OPTIONS = {
+    "enable_cuda_graph": "1",
+    "use_tf32": "0",  # its ten bits of mantissa are too near the error of the finest codecs
+    "arena_extend_strategy": "kSameAsRequested",  # shapes are fixed, so no room is kept to grow
+}
+DEVICES = ("auto", "cpu", "cuda", "cpu-graphs")
+CUDA_BATCHES = (1, 4, 16, 64)  # the sizes that a graph is captured at, by default
 RELAXED_CAPTURE = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
-OWN_STREAM = ctypes.c_void_p(2)  # CU_STREAM_PER_THREAD
 WARMING_RUNS = 4  # the first runs, the capture, and a replay
 CHECKED_ROWS = 5
-CUDA_TOLERANCE = 1e-3
+TOLERANCE = 1e-3  # between devices, as a share of the norm
+LEAST_EQUAL_BYTES = 0.85  # rounding may move a finely quantised value by one cell
 
+Array = NDArray[Any]
 Network = Callable[..., Floats]
+Tables = dict[str, Array]  # inputs with no batch axis, by name
 
 log = logging.getLogger(__name__)
+_cpu_only = ContextVar("cpu_only", default=False)
+_capturing = Lock()
 
 
-def agree(result: Any, expected: Any, tolerance: float = CUDA_TOLERANCE) -> bool:
-    """Whether two arrays are the same, to within this share of the expected one's norm."""
-    if result.shape != expected.shape:
-        return False
-    return bool(np.linalg.norm(result - expected) <= tolerance * np.linalg.norm(expected))
+@contextmanager
+def on_cpu() -> Iterator[None]:
+    """Within it, every model runs as it would with `--device cpu`, and takes no GPU memory."""
+    token = _cpu_only.set(True)
+    try:
+        yield
+    finally:
+        _cpu_only.reset(token)
 
 
-def ignore_captures() -> None:
-    """Let this thread use CUDA while another captures a graph, as one does when a model loads.
-
-    ONNX Runtime captures in the global mode, which bars other threads unless they opt out.
-    """
-    _driver().cuThreadExchangeStreamCaptureMode(ctypes.byref(ctypes.c_int(RELAXED_CAPTURE)))
-
-
-@cache
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-
-
-class Span(NamedTuple):
-    """Bytes in the GPU's memory."""
-
-    address: int
-    size: int
-
-    @classmethod
-    def of(cls, array: Any, start: int, rows: int) -> Self:
-        row_bytes = array.nbytes // len(array)
-        return cls(array.device_ctypes_pointer.value + start * row_bytes, rows * row_bytes)
-
-
-def _copy_on_gpu(target: int, source: int, size: int) -> None:
-    """Between addresses in the GPU's memory. size: in bytes."""
-    driver, arguments = _driver(), map(ctypes.c_uint64, (target, source, size))
-    status = driver.cuMemcpyDtoDAsync_v2(*arguments, OWN_STREAM)
-    if status := status or driver.cuStreamSynchronize(OWN_STREAM):
-        raise RuntimeError(f"a copy on the GPU failed, with CUDA error {status}")
-
-
-def _session(graph: bytes, provider: Any, batch: int | None = None) -> ort.InferenceSession:
+def _session(graph: bytes, device: str, batch: int | None = None) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1  # callers spread chunks over the cores; no pool, no spinning
     options.enable_cpu_mem_arena = False  # each of many sessions would keep its own peak
@@ -86,24 +66,27 @@ def _session(graph: bytes, provider: Any, batch: int | None = None) -> ort.Infer
     options.log_severity_level = 3
     if batch:
         options.add_free_dimension_override_by_name("batch", batch)
+    if device == "cuda":  # or it would use the CPU, with only a log line
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    provider = (CUDA, CUDA_OPTIONS) if device == "cuda" else "CPUExecutionProvider"
     session = ort.InferenceSession(graph, options, providers=[provider], enable_fallback=0)
+    if device == "cuda" and CUDA not in session.get_providers():
+        raise SetupError("its CUDA and cuDNN libraries did not load")
     session._model_bytes = None  # a copy of the file, kept only for a fallback that we forbid
     return session
 
 
 class CpuNetwork:
-    """A graph with one output, whose inputs share a free batch axis."""
+    """A graph with one output. Its inputs share a free batch axis, but for any tables."""
 
     def __init__(self, graph: bytes) -> None:
-        self._session = _session(graph, "CPUExecutionProvider")
+        self._session = _session(graph, "cpu")
         self._names = [port.name for port in self._session.get_inputs()]
         self._outputs = [self._session.get_outputs()[0].name]
 
-    def __call__(self, *inputs: Floats) -> Floats:
-        output: Floats = self._session.run(
-            self._outputs, dict(zip(self._names, inputs, strict=True))
-        )[0]
-        return output
+    def __call__(self, *inputs: Array, **tables: Array) -> Array:
+        named = dict(zip(self._names, inputs, strict=False), **tables)
+        return self._session.run(self._outputs, named)[0]
 
     def example(self, batch: int) -> list[Floats]:
         rng = np.random.default_rng(0)
@@ -111,101 +94,133 @@ class CpuNetwork:
         return [rng.random(shape, np.float32) for shape in shapes]
 
 
+class Example(NamedTuple):
+    """A few rows of a graph's inputs, on which the devices must agree."""
+
+    inputs: Sequence[Array]
+    tables: Tables
+
+
 class _Bucket:
-    """A session of one batch size, bound to fixed buffers as a CUDA graph needs."""
+    """A session of one batch size, bound to fixed buffers as a CUDA graph needs.
 
-    def __init__(self, graph: bytes, size: int, device: str) -> None:
-        # TF32 keeps ten bits of mantissa, which is too near the error of the finest codecs.
-        cuda = (CUDA, {"enable_cuda_graph": "1", "use_tf32": "0"})
-        self._session = _session(graph, cuda if device == "cuda" else "CPUExecutionProvider", size)
-        if device == "cuda" and CUDA not in self._session.get_providers():
-            raise SetupError("its CUDA and cuDNN libraries did not load")
-        self.size, self._binding = size, self._session.io_binding()
+    A CUDA graph belongs to the thread that captured it, so each bucket has a thread of its own.
+    """
 
-        def buffer(port: Any) -> ort.OrtValue:
-            zeros = np.zeros((size, *port.shape[1:]), np.float32)
-            return ort.OrtValue.ortvalue_from_numpy(zeros, device, 0)
+    def __init__(self, graph: bytes, device: str, size: int, example: Example, like: Array) -> None:
+        """like: rows of its output."""
+        self.size, self._tables = size, Tables()
+        self._thread = ThreadPoolExecutor(1, "device")
+        self._thread.submit(self._open, graph, device, example, like).result()
 
-        self._inputs = {port.name: buffer(port) for port in self._session.get_inputs()}
+    def submit(self, inputs: Sequence[Array], tables: Tables) -> Future[Array]:
+        return self._thread.submit(self._run, inputs, tables)
+
+    def _open(self, graph: bytes, device: str, example: Example, like: Array) -> None:
+        if device == "cuda":
+            _ignore_other_captures()
+        self._session = _session(graph, device, self.size)
+        self._binding = self._session.io_binding()
+
+        def buffer(array: Array) -> ort.OrtValue:
+            return ort.OrtValue.ortvalue_from_numpy(np.zeros_like(array), device, 0)
+
+        names = [port.name for port in self._session.get_inputs()]
+        arrays = dict(zip(names, map(self._padded, example.inputs), strict=False), **example.tables)
+        self._inputs = {name: buffer(array) for name, array in arrays.items()}
         for name, value in self._inputs.items():
             self._binding.bind_ortvalue_input(name, value)
-        (output,) = self._session.get_outputs()
-        self._output, self.output_shape = buffer(output), tuple(output.shape[1:])
-        self._binding.bind_ortvalue_output(output.name, self._output)
+        self._output = buffer(self._padded(like))
+        self._binding.bind_ortvalue_output(self._session.get_outputs()[0].name, self._output)
 
-    def run(self, inputs: list[Floats]) -> Floats:
-        for value, rows in zip(self._inputs.values(), inputs, strict=True):
-            value.update_inplace(_repeated(rows, self.size))
+    def _run(self, inputs: Sequence[Array], tables: Tables) -> Array:
+        for name, table in tables.items():
+            if table is not self._tables.get(name):
+                self._inputs[name].update_inplace(table)
+                self._tables[name] = table
+        for value, rows in zip(self._inputs.values(), inputs, strict=False):
+            value.update_inplace(self._padded(rows))
         self._session.run_with_iobinding(self._binding)
         return np.array(self._output.numpy()[: len(inputs[0])])
 
-    def run_on_gpu(self, sources: Sequence[Span], target: Span) -> None:
-        """The rows past those given keep what they held, and their results are not read."""
-        for value, source in zip(self._inputs.values(), sources, strict=True):
-            _copy_on_gpu(value.data_ptr(), source.address, source.size)
-        self._session.run_with_iobinding(self._binding)
-        _copy_on_gpu(target.address, self._output.data_ptr(), target.size)
+    def _padded(self, rows: Array) -> Array:
+        if len(rows) == self.size:
+            return np.ascontiguousarray(rows)
+        return np.resize(rows, (self.size, *rows.shape[1:]))
 
 
-def _repeated(rows: Floats, count: int) -> Floats:
-    if len(rows) == count:
-        return np.ascontiguousarray(rows)
-    return np.resize(rows, (count, *rows.shape[1:]))
+def _ignore_other_captures() -> None:
+    """ONNX Runtime captures in CUDA's global mode, which bars other threads unless they opt out."""
+    driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(ctypes.c_int(RELAXED_CAPTURE)))
 
 
 class BoundNetwork:
-    """A graph run at the next larger of a few batch sizes, checked against the CPU as it warms.
+    """A graph run at the next larger of a few batch sizes. Buckets of one size take turns.
 
-    A CUDA graph belongs to the thread that captured it. Each network has a thread of its own, so
-    that it waits for no other, and its copies overlap the others' work.
+    It takes memory on its device only from its first use, when it is also checked against the CPU.
     """
 
     def __init__(
-        self, graph: bytes, device: str = "cuda", sizes: Sequence[int] = CUDA_BUCKETS
+        self, graph: bytes, device: str, sizes: Sequence[int], example: Example | None = None
     ) -> None:
-        self._thread = ThreadPoolExecutor(1, "device")
-        if device == "cuda":
-            self._thread.submit(ignore_captures).result()
-        self._buckets = [
-            self._thread.submit(_Bucket, graph, size, device).result() for size in sizes
-        ]
-        self.output_shape, reference = self._buckets[0].output_shape, CpuNetwork(graph)
-        example = reference.example(CHECKED_ROWS)
-        expected = reference(*example)
-        for run, size in product(range(WARMING_RUNS), sizes):
-            rows = (run + np.arange(size)) % CHECKED_ROWS  # new each time, to catch a stale replay
-            if not agree(self(*(part[rows] for part in example)), expected[rows]):
-                raise SetupError("its results differ from the CPU's")
+        """example: by default, random floats."""
+        self._graph, self._device, self._sizes, self._example = graph, device, sizes, example
+        self._buckets: list[_Bucket] = []
+        self._turns = count()
 
-    def __call__(self, *inputs: Floats) -> Floats:
+    def __call__(self, *inputs: Array, **tables: Array) -> Array:
+        if not self._buckets:
+            self.load()
         runs = [
-            self._thread.submit(self._bucket_for(len(rows[0])).run, rows)
-            for rows in cut(self._buckets[-1].size, *inputs)
+            self._bucket_for(len(rows[0])).submit(rows, tables)
+            for rows in cut(max(self._sizes), *inputs)
         ]
-        return np.concatenate([run.result() for run in runs])
+        return np.concatenate([run.result() for run in runs]) if runs[1:] else runs[0].result()
 
-    def run_on_gpu(self, inputs: Sequence[Any], output: Any) -> None:
-        """Between Numba's device arrays, all contiguous and free of other work."""
-        largest = self._buckets[-1].size
-        for start in range(0, len(output), largest):
-            rows = min(len(output) - start, largest)
-            *sources, target = (Span.of(array, start, rows) for array in (*inputs, output))
-            self._thread.submit(self._bucket_for(rows).run_on_gpu, sources, target).result()
+    def load(self) -> None:
+        with _capturing:
+            try:
+                self._buckets = self._buckets or list(self._checked_buckets())
+            except Exception as error:  # ONNX Runtime's errors share no narrower base
+                raise SetupError(f"a graph fails on {self._device}: {error}") from error
+
+    def _checked_buckets(self) -> Iterator[_Bucket]:
+        reference = CpuNetwork(self._graph)
+        inputs, tables = example = self._example or Example(reference.example(CHECKED_ROWS), {})
+        expected = reference(*inputs, **tables)
+        for size in self._sizes:
+            bucket = _Bucket(self._graph, self._device, size, example, expected)
+            # The rows are new each time, to catch a stale replay.
+            rows = np.add.outer(np.arange(WARMING_RUNS), np.arange(size)) % len(expected)
+            runs = [bucket.submit([part[each] for part in inputs], tables) for each in rows]
+            if not _agree(np.stack([run.result() for run in runs]), expected[rows]):
+                raise SetupError("its results differ from the CPU's")
+            yield bucket
 
     def _bucket_for(self, rows: int) -> _Bucket:
-        return next(bucket for bucket in self._buckets if bucket.size >= rows)
+        size = min(size for size in self._sizes if size >= rows)
+        fitting = [bucket for bucket in self._buckets if bucket.size == size]
+        return fitting[next(self._turns) % len(fitting)]
+
+
+def _agree(result: Array, expected: Array) -> bool:
+    if expected.dtype == np.uint8:
+        return bool((result == expected).mean() >= LEAST_EQUAL_BYTES)
+    return bool(np.linalg.norm(result - expected) <= TOLERANCE * np.linalg.norm(expected))
 
 
 class Runtime:
-    """Loads graphs on the device that was asked for: auto, cpu or cuda."""
+    """Loads graphs on the device that was asked for.
+
+    cpu-graphs is for tests with no GPU: the graphs, buffers and threads of cuda, on the CPU.
+    """
 
     def __init__(self, wanted: str, probe: Path | None = None) -> None:
         """probe: a graph that CUDA must run rightly to be chosen."""
-        if wanted not in ("auto", "cpu", "cuda"):
-            raise SetupError(f"the device must be auto, cpu or cuda, not {wanted!r}.")
-        self.device = "cpu"
-        self.cuda_kernels = False  # whether codecs may run their own kernels there too
-        self.failed_kernels: set[type] = set()  # the kinds of codec whose kernels then did not work
+        if wanted not in DEVICES:
+            raise SetupError(f"the device must be one of {', '.join(DEVICES)}, not {wanted!r}.")
+        self.device = "cpu-graphs" if wanted == "cpu-graphs" else "cpu"
         # A GPU build lists CUDA only once its libraries have been found.
         listed = CUDA in ort.get_available_providers()
         self.cuda_installed = listed or getattr(ort, "package_name", "") == "onnxruntime-gpu"
@@ -214,25 +229,49 @@ class Runtime:
                 "--device cuda was given, but this ONNX Runtime has no CUDA. "
                 "Uninstall onnxruntime, and install mimolink[gpu]."
             )
-        if wanted != "cpu" and self.cuda_installed:
+        if wanted in ("auto", "cuda") and self.cuda_installed:
             try:
                 with redirect_stdout(sys.stderr):
                     ort.preload_dlls()  # finds the CUDA and cuDNN that pip installed
                 if probe:
-                    BoundNetwork(probe.read_bytes())
-                self.device, self.cuda_kernels = "cuda", True
+                    BoundNetwork(probe.read_bytes(), "cuda", [1]).load()
+                self.device = "cuda"
             except Exception as error:  # ONNX Runtime's errors share no narrower base
                 if wanted == "cuda":
                     raise SetupError(f"--device cuda was given, but CUDA fails: {error}") from error
                 log.warning("CUDA does not work here, so the CPU is used: %s", error)
 
-    def load(self, graph: bytes, cuda_batches: Sequence[int] = CUDA_BUCKETS) -> Network:
-        """A warm network. cuda_batches: the sizes that a batch is padded to on a GPU."""
+    @property
+    def is_bound(self) -> bool:
+        """Whether graphs run on bound buffers, in threads that an event loop must not wait for."""
+        return self.device != "cpu"
+
+    @property
+    def is_bound_here(self) -> bool:
+        """Whether they do for this caller, who may be within `on_cpu`."""
+        return self.is_bound and not _cpu_only.get()
+
+    def load(self, graph: bytes, cuda_batches: Sequence[int] = CUDA_BATCHES) -> Network:
+        """A network, warm on the CPU. cuda_batches: the sizes that a GPU pads a batch to."""
         try:
-            if self.device == "cuda":
-                return BoundNetwork(graph, "cuda", cuda_batches)
-            network = CpuNetwork(fused(graph))
+            network = CpuNetwork(_fused(graph))
             network(*network.example(1))
         except Exception as error:
             raise SetupError(f"ONNX Runtime cannot run a model: {error}") from error
-        return network
+        if not self.is_bound:
+            return network
+        bound = self.bind(graph, cuda_batches)
+        return lambda *inputs: (bound if self.is_bound_here else network)(*inputs)
+
+    def bind(
+        self, graph: bytes, sizes: Sequence[int], example: Example | None = None
+    ) -> BoundNetwork:
+        return BoundNetwork(graph, "cuda" if self.device == "cuda" else "cpu", sizes, example)
+
+
+def _fused(graph: bytes) -> bytes:
+    if b"Softmax" not in graph:  # with no attention to fuse, onnx's slow import is saved
+        return graph
+    from mimolink.runtime.fusion import fused  # noqa: PLC0415
+
+    return fused(graph)

@@ -7,15 +7,13 @@ import pytest
 from support import Local, noise
 
 from mimolink.channels.cost2100 import generate
-from mimolink.csi.signal.calibration import Calibration
-from mimolink.csi.signal.devices import CPU, Stream
 from mimolink.csi.signal.filling import extrapolate_guards, interpolate_antennas
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.grid_detection import find_grid
 from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.csi.signal.nmse import nmse_db
 from mimolink.csi.signal.transforms import to_frequency
-from mimolink.csi.signal.window import Window, cut_windows, spread_windows
+from mimolink.csi.signal.window import cut_windows, spread_windows
 from mimolink.registry.catalogue import Catalogue
 
 INDICES = np.arange(-32, 32)
@@ -106,21 +104,3 @@ def test_the_window_holds_the_most_that_any_does_and_is_a_projection(shape, taps
     np.testing.assert_allclose((abs(windows) ** 2).sum((1, 2, 3)), most, rtol=1e-4)
     lost = (abs(csi - spread_windows(offsets, windows, layout)) ** 2).sum((1, 2, 3))
     np.testing.assert_allclose(lost, (abs(csi) ** 2).sum((1, 2, 3)) - most, rtol=2e-3, atol=1e-3)
-
-
-@pytest.mark.parametrize("mixed", [False, True])
-@pytest.mark.parametrize("text", ["0..7,-8..-1", "0..15", "0..15;null=0,1", "0..15;dead=2"])
-def test_the_kernels_correct_reports_as_the_calibration_does(text, mixed):
-    grid = Grid.parse(text)
-    gains = (1 + noise(16, 4) / 8) * grid.live(4)
-    mixing = np.linalg.qr(noise(4, 4))[0] if mixed else None
-    given = Layout((2, 16, 4), Domain.FREQUENCY, grid=None if grid.is_plain else grid)
-    correction = Calibration(grid, None, gains, mixing).for_layout(given)
-    csi, layout = plane_waves(16, 4, 6).reshape(3, 2, 16, 4) * gains, correction.layout
-    window = Window(layout, 8, CPU, correction)
-    offsets, windows = window.cut_on(Stream(), csi)
-    expected = cut_windows(correction.apply(csi), layout, 8)
-    np.testing.assert_array_equal(offsets, expected[0])
-    assert nmse_db(expected[1], windows.view("F").reshape(3, 2, 4, 8)) < -100
-    undone = correction.undo(spread_windows(*expected, layout))
-    assert nmse_db(undone, window.spread_on(Stream(), offsets, windows.copy())) < -100

@@ -1,10 +1,8 @@
-import ctypes
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from support import nmse_db
 
@@ -32,42 +30,38 @@ def test_bound_buckets_agree_with_the_plain_session(device, graph):
         assert nmse_db(plain(*inputs), bound(*inputs)) < -80
 
 
-@pytest.mark.parametrize("graph", ["transnet-outdoor-64/encoder.onnx", "transnet-uma/decoder.onnx"])
-def test_arrays_on_the_device_are_copied_straight_to_and_from_the_buckets(monkeypatch, graph):
-    """The host's memory stands in for the GPU's."""
-
-    class OnDevice(np.ndarray):
-        device_ctypes_pointer = property(lambda self: ctypes.c_void_p(self.ctypes.data))
-
-    monkeypatch.setattr(sessions, "_copy_on_gpu", ctypes.memmove)
-    content = (SHIPPED / graph).read_bytes()
-    plain, bound = sessions.CpuNetwork(content), sessions.BoundNetwork(content, "cpu", (1, 8))
-    for batch in (1, 3, 17):
-        inputs = plain.example(batch)
-        results = np.full((batch + 1, *bound.output_shape), np.nan, np.float32)
-        bound.run_on_gpu([rows.view(OnDevice) for rows in inputs], results[:-1].view(OnDevice))
-        assert nmse_db(plain(*inputs), results[:-1]) < -80 and np.isnan(results[-1]).all()
-
-
-def test_a_network_waits_for_no_other_and_sixteen_rows_are_not_padded(monkeypatch):
-    busy, other = (sessions.BoundNetwork(SMALL_GRAPH, "cpu") for _ in range(2))
-    (rows,), run, sizes = sessions.CpuNetwork(SMALL_GRAPH).example(16), sessions._Bucket.run, []
+def test_no_graph_or_size_waits_for_another_and_sixteen_rows_are_not_padded(monkeypatch):
+    busy, other = (sessions.BoundNetwork(SMALL_GRAPH, "cpu", (1, 16, 16, 64)) for _ in range(2))
+    (rows,), run, sizes = sessions.CpuNetwork(SMALL_GRAPH).example(16), sessions._Bucket._run, []
     started, released = threading.Event(), threading.Event()
+    busy.load(), other.load()
 
-    def held(bucket, inputs):
+    def held(bucket, *arguments):
         sizes.append(bucket.size)
         if not started.is_set():
             started.set()
             assert released.wait(20)
-        return run(bucket, inputs)
+        return run(bucket, *arguments)
 
-    monkeypatch.setattr(sessions._Bucket, "run", held)
+    monkeypatch.setattr(sessions._Bucket, "_run", held)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(busy, rows)
         assert started.wait(20)
-        result = other(rows)
+        results = [busy(rows), other(rows)]
+        busy(rows[:1])
         released.set()
-        assert (waiting.result() == result).all() and sizes == [16, 16]
+        assert (waiting.result() == results).all() and sizes == [16, 16, 16, 1]
+
+
+def test_a_device_that_replays_a_stale_result_is_refused(monkeypatch):
+    run = sessions._Bucket._run
+
+    def stale(bucket, *arguments):
+        return vars(bucket).setdefault("first", run(bucket, *arguments))
+
+    monkeypatch.setattr(sessions._Bucket, "_run", stale)
+    with pytest.raises(SetupError, match="results differ from the CPU's"):
+        sessions.BoundNetwork(SMALL_GRAPH, "cpu", [1]).load()
 
 
 def test_cuda_that_is_listed_but_does_not_work(monkeypatch):

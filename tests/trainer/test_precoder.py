@@ -8,8 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import mimolink
 from mimolink.csi.codecs.paths.pursuit.priors import KERNELS_FILE
-from mimolink.csi.codecs.precoder_net.gain_shape import split_gain_on
-from mimolink.csi.signal.devices import Stream
+from mimolink.csi.codecs.precoder_net import gain_shape
 from mimolink.csi.signal.layout import Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry import SHIPPED
@@ -83,7 +82,7 @@ def test_training_splits_off_the_gain_as_the_codec_does():
     )
     fidelities = rng.uniform(0.1, 1, (6, 21)).astype(np.float32)
     trained = split_gain(torch.tensor(values), torch.tensor(fidelities))
-    np.testing.assert_allclose(split_gain_on(Stream(), values, fidelities), trained, rtol=1e-5)
+    np.testing.assert_allclose(gain_shape.split_gain(values, fidelities), trained, rtol=1e-5)
 
 
 def test_each_side_has_under_a_million_weights_and_ten_mflops():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.core.parallel import in_chunks
-from mimolink.csi.codecs.precoder_net.alignment import Aligner
+from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
 from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.csi.signal.precoders import MOST_RANK
 from mimolink.runtime.manifests.precoder import PrecoderSpec
@@ -28,8 +28,8 @@ class LayerData:
 
     @classmethod
     def of(cls, ideal: Csi, spec: PrecoderSpec) -> "LayerData":
-        aligner = Aligner(Panel(*spec.panel), spec.subbands)
-        tokens = in_chunks("aligning", BLOCK, aligner.align, ideal)
+        aligner = LayerAligner(Panel(*spec.panel), spec.subbands)
+        tokens, _ = in_chunks("aligning", BLOCK, aligner.align, ideal)
         return cls(spec, torch.tensor(aligner.beams), torch.from_numpy(tokens))
 
     @property

@@ -11,7 +11,7 @@ from torch import Tensor
 from mimolink.channels import tr38901
 from mimolink.core.progress import stderr
 from mimolink.csi.codecs.paths.pursuit.codec import PursuitCodec
-from mimolink.csi.codecs.precoder_net.alignment import Aligner
+from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
 from mimolink.csi.codecs.precoder_net.codec import LEAST_PAYLOAD, PrecoderNetCodec
 from mimolink.csi.codecs.precoder_net.prior import Prior, condition
 from mimolink.csi.codecs.precoder_net.trellis import LEVELS, MOST_RATE
@@ -153,7 +153,9 @@ def _spec(recipe: PrecoderRecipe, panel: Panel, subbands: int) -> PrecoderSpec:
             f"a layer of {parts} real values cannot use {recipe.layer_bits} bits. "
             f"Give --layer-bits {MOST_RATE * parts} or fewer."
         )
-    if recipe.layer_bits < (least := Aligner(panel, subbands).side_widths(1)[0] + LEAST_PAYLOAD):
+    if recipe.layer_bits < (
+        least := LayerAligner(panel, subbands).side_widths(1)[0] + LEAST_PAYLOAD
+    ):
         raise InvalidInputError(f"a layer of a {panel} panel needs --layer-bits {least} or more.")
     values = min(recipe.values, parts + 1)
     return PrecoderSpec(panel=panel, subbands=subbands, values=values, layer_bits=recipe.layer_bits)

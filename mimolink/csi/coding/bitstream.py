@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mimolink.core.arrays import Integers
+from mimolink.core.compiled import compiled_in_place
 
 Packed = NDArray[np.uint8]  # (rows, bytes)
 Bits = NDArray[np.uint8]  # (rows, bits), one to a byte
@@ -29,33 +30,67 @@ def unpack_bits(packed: Packed, width: int) -> Bits:
     return np.unpackbits(packed, axis=1, count=width)
 
 
+def first_field(packed: Packed, width: int) -> Integers:
+    """The number that starts each row. It needs no compiled loop, and so suits a client."""
+    return unpack_bits(packed, width) @ (1 << np.arange(width))[::-1]
+
+
 class BitFields:
     """Unsigned fields of fixed widths, from 0 to 32, at the start of rows of `bits` bits."""
 
     def __init__(self, widths: ArrayLike, bits: int | None = None) -> None:
-        widths = np.array(widths, np.int64)
-        ends = widths.cumsum()
-        self._used = int(widths.sum())
-        self._bits = self._used if bits is None else bits
-        if self._used > self._bits:
+        self.widths = np.array(widths, np.int64)
+        self.used = int(self.widths.sum())
+        self.bits = self.used if bits is None else bits
+        if self.used > self.bits:
             raise ValueError(f"these fields do not fit in {bits} bits")
-        # For each bit: the field that it belongs to, and its place there.
-        self._fields = np.arange(len(widths)).repeat(widths)
-        self._shifts = (ends[self._fields] - 1 - np.arange(self._used)).astype(np.uint32)
-        self._ends, self._starts = ends, ends - widths
+
+    def pack(self, fields: Integers) -> Packed:
+        """(rows, fields) to (rows, bytes)."""
+        if fields.shape[1] != len(self.widths):  # the loops check no bounds
+            raise ValueError(f"{len(self.widths)} fields cannot be {fields.shape}")
+        packed = np.zeros((len(fields), bytes_for(self.bits)), np.uint8)
+        _pack(np.array(fields, np.int64, order="C"), self.widths, packed)
+        return packed
+
+    def unpack(self, packed: Packed) -> Integers:
+        """The fields at the start of each row."""
+        if 8 * packed.shape[1] < self.used:
+            raise ValueError(f"{self.used} bits cannot be {packed.shape} bytes")
+        fields = np.empty((len(packed), len(self.widths)), np.int64)
+        _unpack(np.array(packed, np.uint8, order="C"), self.widths, fields)
+        return fields
 
     def to_bits(self, fields: Integers) -> Bits:
         """(rows, fields) to (rows, the sum of the widths)."""
-        return (fields.astype(np.uint32).take(self._fields, 1) >> self._shifts).astype(np.uint8) & 1
+        return unpack_bits(self.pack(fields), self.used)
 
     def from_bits(self, bits: Bits) -> Integers:
-        """The fields at the start of each row."""
-        sums = np.zeros((len(bits), self._used + 1), np.uint32)  # they wrap, and differences hold
-        np.cumsum(bits[:, : self._used] << self._shifts, axis=1, out=sums[:, 1:], dtype=np.uint32)
-        return (sums.take(self._ends, 1) - sums.take(self._starts, 1)).astype(np.int64)
+        return self.unpack(np.packbits(bits[:, : self.used], axis=1))
 
-    def pack(self, fields: Integers) -> Packed:
-        return pack_bits(self.to_bits(fields), self._bits)
 
-    def unpack(self, packed: Packed) -> Integers:
-        return self.from_bits(unpack_bits(packed, self._used))
+@compiled_in_place
+def _pack(fields: Integers, widths: Integers, packed: Packed) -> None:
+    for row in range(len(fields)):
+        buffer = buffered = byte = 0
+        for field, width in enumerate(widths):
+            buffer = buffer << width | fields[row, field] & (1 << width) - 1
+            buffered += width
+            while buffered >= 8:
+                buffered -= 8
+                packed[row, byte] = buffer >> buffered & 0xFF
+                byte += 1
+        if buffered:
+            packed[row, byte] = buffer << 8 - buffered & 0xFF
+
+
+@compiled_in_place
+def _unpack(packed: Packed, widths: Integers, fields: Integers) -> None:
+    for row in range(len(fields)):
+        buffer, buffered, byte = np.int64(0), 0, 0
+        for field, width in enumerate(widths):
+            while buffered < width:
+                buffer = buffer << 8 | np.int64(packed[row, byte])
+                buffered, byte = buffered + 8, byte + 1
+            buffered -= width
+            fields[row, field] = buffer >> buffered & (1 << width) - 1

@@ -8,63 +8,48 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Integers
-from mimolink.csi.signal.devices import CPU, NO_SCRATCH, Device, Stream
-from mimolink.csi.signal.teams import compiled_kernel, lanes, own_samples
+from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.core.compiled import compiled_in_place
 
 DEEPEST = 14  # bits for one value
 STORED_NAMES = ("centres", "scales", "beams_for_bits", "earners")  # of `Quantiser`'s fields
 
 
 class Compander:
-    """Equal cells of x / √(1 + x²), whose long tails never clip a value outright."""
+    """Equal cells of x / √(1 + x²), whose long tails never clip a value outright.
 
-    def __init__(self, centre: Floats, scale: Floats, cells: Floats, device: Device = CPU) -> None:
-        self._device, self._values = device, len(centre)
-        self._table = device.constant(np.array([centre, scale, cells], np.float64))
+    x is a value less its centre, over its scale. Values and codes are (rows, values).
+    """
+
+    def __init__(self, centres: Floats, scales: Floats, cells: Floats) -> None:
+        self.centres, self.scales, self.cells = np.array([centres, scales, cells], np.float64)
 
     def quantise(self, values: Floats) -> Integers:
-        with self._device.stream() as stream:
-            codes = stream.empty(values.shape, np.int64)
-            self.quantise_on(
-                stream, stream.upload(np.require(values, np.float32, ("C", "W"))), codes
-            )
-            return stream.download(codes)
+        values, codes = np.array(values, np.float32, order="C"), np.empty(values.shape, np.int64)
+        _quantise(values, self.centres, self.scales, self.cells, codes)
+        return codes
 
     def restore(self, codes: Integers) -> Floats:
-        with self._device.stream() as stream:
-            uploaded = stream.upload(np.require(codes, np.int64, ("C", "W")))
-            return stream.download(self.restore_on(stream, uploaded))
-
-    def quantise_on(self, stream: Stream, values: Floats, fields: Integers) -> None:
-        """The codes go at the end of each row of `fields`."""
-        stream.run(_quantise, NO_SCRATCH, values, self._table, fields)
-
-    def restore_on(self, stream: Stream, fields: Integers) -> Floats:
-        values = stream.empty((len(fields), self._values), np.float32)
-        stream.run(_restore, NO_SCRATCH, fields, self._table, values)
+        codes, values = np.array(codes, np.int64, order="C"), np.empty(codes.shape, np.float32)
+        _restore(codes, self.centres, self.scales, self.cells, values)
         return values
 
 
-@compiled_kernel
-def _quantise(_: Floats, values: Floats, table: NDArray[np.float64], fields: Integers) -> None:
-    centre, scale, cells = table[0], table[1], table[2]
-    for row in own_samples(len(values)):
-        codes = fields[row, fields.shape[1] - len(centre) :]
-        for i in lanes(len(centre)):
-            spread = (values[row, i] - centre[i]) / scale[i]
+@compiled_in_place
+def _quantise(values: Floats, centres: Reals, scales: Reals, cells: Reals, codes: Integers) -> None:
+    for row in range(len(values)):
+        for i in range(len(centres)):
+            spread = (values[row, i] - centres[i]) / scales[i]
             squashed = spread / math.sqrt(1 + spread * spread)
-            codes[i] = min((squashed + 1) * cells[i] / 2, cells[i] - 1)
+            codes[row, i] = min((squashed + 1) * cells[i] / 2, cells[i] - 1)
 
 
-@compiled_kernel
-def _restore(_: Floats, fields: Integers, table: NDArray[np.float64], values: Floats) -> None:
-    centre, scale, cells = table[0], table[1], table[2]
-    for row in own_samples(len(values)):
-        codes = fields[row, fields.shape[1] - len(centre) :]
-        for i in lanes(len(centre)):
-            squashed = (2 * codes[i] + 1) / cells[i] - 1
-            values[row, i] = centre[i] + scale[i] * squashed / math.sqrt(1 - squashed * squashed)
+@compiled_in_place
+def _restore(codes: Integers, centres: Reals, scales: Reals, cells: Reals, values: Floats) -> None:
+    for row in range(len(values)):
+        for i in range(len(centres)):
+            squashed = (2 * codes[row, i] + 1) / cells[i] - 1
+            values[row, i] = centres[i] + scales[i] * squashed / math.sqrt(1 - squashed * squashed)
 
 
 @dataclass(frozen=True)
@@ -79,9 +64,9 @@ class Quantiser:
     def depths(self, beams: int, bits: int) -> Integers:
         return np.bincount(self.bit_allocation[beams, :bits], minlength=len(self.centres))
 
-    def compander(self, depths: Integers, device: Device = CPU) -> Compander:
+    def compander(self, depths: Integers) -> Compander:
         scales = self.scales[np.arange(len(depths)), depths]
-        return Compander(self.centres, scales, (1 << depths).astype(np.float32), device)
+        return Compander(self.centres, scales, (1 << depths).astype(np.float32))
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()

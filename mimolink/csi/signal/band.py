@@ -1,7 +1,7 @@
-"""Fits a window of taps to a response with null subcarriers, on the even band that holds them."""
+"""Fits a window of taps to a response, on the even band that holds its subcarriers and nulls."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,13 @@ from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.signal.filling import extrapolate_guards
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi
-from mimolink.csi.signal.offset_search import STEPS, best_offsets
+from mimolink.csi.signal.offset_search import (
+    STEPS,
+    autocorrelation,
+    best_offsets,
+    energies_by_offset,
+    window_kernel,
+)
 
 MOST_PADDING = 4 / 3
 RIDGE, EXACT_RIDGE = 0.02, 1e-9
@@ -27,40 +33,64 @@ def band_length(grid: Grid) -> int:
     return fft_size if was_cut else grid.span
 
 
-def band_places(grid: Grid) -> Integers:
-    return grid.positions + (band_length(grid) - grid.span + 1) // 2
+class _Modes(NamedTuple):
+    """The SVD of a DFT's live rows."""
+
+    responses: Complexes  # (subcarriers, modes)
+    shares: Reals  # squared singular values: how much of each mode is seen
+    profiles: Complexes  # (taps, modes)
 
 
-@dataclass(frozen=True)
 class Band:
-    """Fits a window's taps to the live rows of a grid, by ridge regression.
+    """Fits a window's taps to the live rows of a grid: by a DFT, or with nulls by ridge regression.
 
     Responses are (samples, UE antennas, subcarriers, antennas), and windows have taps in place of
     subcarriers.
     """
 
-    rows: Integers  # the live ones,
-    places: Integers  # and where they lie in the band
-    dft: Csi  # (subcarriers, taps)
-    # The SVD of the DFT's live rows. A share is a squared singular value: how much is seen.
-    responses: Complexes  # (subcarriers, modes)
-    shares: Reals
-    profiles: Complexes  # (taps, modes)
+    def __init__(self, grid: Grid, taps: int) -> None:
+        length = band_length(grid)
+        self._grid_places = grid.positions + (length - grid.span + 1) // 2
+        self.rows, self.places = grid.live_rows, self._grid_places[grid.live_rows]
+        self._is_plain = np.array_equal(self._grid_places, np.arange(length))
+        self.dft = np.fft.fft(np.eye(taps), length, axis=0, norm="ortho").astype(np.complex64)
+        self._inverse_dft = self.dft.T.conj()
+        turns = np.arange(STEPS * length) / (STEPS * length)
+        self._roots, self._bins = np.exp(2j * np.pi * turns).astype(np.complex64), np.arange(length)
 
     def fit(self, response: Csi, movable: bool) -> tuple[Integers, Csi]:
-        length, taps = self.dft.shape
-        band = np.zeros((*response.shape[:2], length, response.shape[3]), np.complex64)
-        band[:, :, self.places] = response[:, :, self.rows]
-        offsets, ridges = np.zeros(len(band), np.int64), np.full(len(band), RIDGE)
-        if len(self.places) == length:
+        """Each sample's timing offset, which is zero unless it is movable, and its window."""
+        (length, taps), band = self.dft.shape, response
+        has_nulls, offsets = len(self.places) < length, np.zeros(len(band), np.int64)
+        if has_nulls or not self._is_plain:
+            band = np.zeros((*response.shape[:2], length, response.shape[3]), np.complex64)
+            band[:, :, self.places] = response[:, :, self.rows]
+        if not has_nulls:
             offsets = best_offsets(band, taps) if movable else offsets
-            return offsets, self.dft.T.conj() @ _advanced(band, offsets)
-        filled = self._filled(band)
+            return offsets, self._inverse_dft @ self._advanced(band, offsets)
+        filled, ridges = self._filled(band), np.full(len(band), RIDGE)
         if movable:
             offsets, ridges = self._exact_offsets(band, best_offsets(filled, taps))
-        guess = self.dft.T.conj() @ _advanced(filled, offsets)
-        missed = _advanced(band, offsets) - self.dft @ guess
+        guess = self._inverse_dft @ self._advanced(filled, offsets)
+        missed = self._advanced(band, offsets) - self.dft @ guess
         return offsets, guess + self._regress(missed, ridges[:, None, None, None])
+
+    def response(self, offsets: Integers, windows: Csi) -> Csi:
+        """Undo `fit`, at every row of the grid."""
+        band = self._advanced(self.dft @ windows, -offsets)
+        return band if self._is_plain else band.take(self._grid_places, axis=2)
+
+    def _advanced(self, band: Csi, offsets: Integers) -> Csi:
+        ramps = self._roots.take(offsets[:, None] * self._bins % len(self._roots))
+        return band * ramps[:, None, :, None]
+
+    @cached_property
+    def _modes(self) -> _Modes:
+        length, taps = self.dft.shape
+        seen = np.isin(self._bins, self.places)[:, None]
+        dft = np.fft.fft(np.eye(taps), length, axis=0, norm="ortho")
+        responses, values, profiles = np.linalg.svd(dft * seen, full_matrices=False)
+        return _Modes(responses * seen, values**2, profiles.T.conj())
 
     def _filled(self, band: Csi) -> Csi:
         """Gaps are interpolated from the window's taps, and guards are then extrapolated."""
@@ -68,15 +98,16 @@ class Band:
         filled = band.copy()
         if len(gaps := np.setdiff1d(np.arange(first, stop), self.places)):
             offsets = best_offsets(band, self.dft.shape[1])
-            smooth = self.dft @ self._regress(_advanced(band, offsets), np.array(RIDGE))
-            filled[:, :, gaps] = _advanced(smooth, -offsets)[:, :, gaps]
+            smooth = self.dft @ self._regress(self._advanced(band, offsets), np.array(RIDGE))
+            filled[:, :, gaps] = self._advanced(smooth, -offsets)[:, :, gaps]
         rows = filled.reshape(-1, *band.shape[2:])
         return extrapolate_guards(rows, first, stop).reshape(band.shape)
 
     def _regress(self, band: Csi, ridges: Reals) -> Csi:
-        gains = np.sqrt(self.shares)[:, None] / (self.shares[:, None] + ridges)
-        modes = self.responses.T.conj().astype(np.complex64) @ band
-        return self.profiles.astype(np.complex64) @ (gains.astype(np.float32) * modes)
+        responses, shares, profiles = self._modes
+        gains = np.sqrt(shares)[:, None] / (shares[:, None] + ridges)
+        modes = responses.T.conj().astype(np.complex64) @ band
+        return profiles.astype(np.complex64) @ (gains.astype(np.float32) * modes)
 
     def _exact_offsets(self, band: Csi, usual: Integers) -> tuple[Integers, Reals]:
         """Prefer a window that holds a response exactly, and give each sample's ridge.
@@ -89,52 +120,17 @@ class Band:
             return usual, np.full(len(band), RIDGE)
         columns = band.swapaxes(2, 3).reshape(len(band), -1, length)
         strongest = np.argsort(np.linalg.norm(columns, axis=2))[:, -EXACT_ANTENNAS:, None]
-        columns = np.take_along_axis(columns, strongest, axis=1).astype(complex)
+        bands = np.take_along_axis(columns, strongest, axis=1).astype(complex).mT[:, None]
         # Modes that are seen whole add nothing to the plain energy of the window.
-        held = self.shares / (self.shares + EXACT_RIDGE) - self.shares
+        responses, shares, _ = self._modes
+        held = shares / (shares + EXACT_RIDGE) - shares
         partial = held > EXACT_RIDGE
-        probes = self.responses.T[partial].conj() * np.sqrt(held[partial])[:, None]
-        terms = _window_terms(columns, taps)
-        for probe in probes:
-            terms += length * _power_terms(columns * probe)
-        energy = np.maximum((abs(columns) ** 2).sum((1, 2)), 1e-30)[:, None]
-        missed = 1 - 2 * STEPS * length * np.fft.irfft(terms, length * STEPS) / energy
+        lags = autocorrelation(bands)
+        series = lags * window_kernel(length, taps)
+        for probe in responses.T[partial].conj() * np.sqrt(held[partial])[:, None]:
+            series += autocorrelation(bands * probe[:, None])
+        missed = 1 - energies_by_offset(series, STEPS) / np.maximum(lags[:, :1].real, 1e-30)
         least = np.maximum(missed.min(1), EXACT_RIDGE)
         exact = EXACT_MARGIN * least + LEAST_MISS < missed[np.arange(len(band)), usual]
         ridges = np.minimum(least / GUESS_ERROR, RIDGE)
         return np.where(exact, missed.argmin(1), usual), np.where(exact, ridges, RIDGE)
-
-
-@lru_cache(maxsize=16)
-def band_of(grid: Grid, taps: int) -> Band:
-    length, places = band_length(grid), band_places(grid)[grid.live_rows]
-    dft = np.fft.fft(np.eye(taps), length, axis=0, norm="ortho")
-    seen = np.isin(np.arange(length), places)[:, None]
-    responses, values, profiles = np.linalg.svd(dft * seen, full_matrices=False)
-    return Band(
-        grid.live_rows,
-        places,
-        dft.astype(np.complex64),
-        responses * seen,
-        values**2,
-        profiles.T.conj(),
-    )
-
-
-def _power_terms(columns: Csi | Complexes) -> Complexes:
-    """The Fourier series of power against delay, of (samples, columns, subcarriers)."""
-    subcarriers = columns.shape[2]
-    power = (abs(np.fft.ifft(columns, 2 * subcarriers)) ** 2).sum(1, dtype=np.float64)
-    return np.fft.rfft(power)[:, :subcarriers]
-
-
-def _window_terms(columns: Csi | Complexes, taps: int) -> Complexes:
-    """The Fourier series of a window's energy by offset, which `best_offsets` maximises."""
-    return _power_terms(columns) * np.fft.fft(np.ones(taps), columns.shape[2]).conj()
-
-
-def _advanced(response: Csi, offsets: Integers) -> Csi:
-    subcarriers = response.shape[-2]
-    turns = np.outer(offsets, np.arange(subcarriers)) / (subcarriers * STEPS)
-    ramps = np.exp(2j * np.pi * turns).astype(np.complex64)
-    return response * ramps.reshape(len(response), *(1,) * (response.ndim - 3), subcarriers, 1)

@@ -143,7 +143,7 @@ async def _watch(catalogue: Catalogue, settings: ServiceSettings, stop: asyncio.
 
 def _publish(catalogue: Catalogue, settings: ServiceSettings) -> None:
     runtime = catalogue.runtime
-    wanted = "cuda" if settings.device != "cpu" and runtime.cuda_installed else "cpu"
+    wanted = "cuda" if settings.device in ("auto", "cuda") and runtime.cuda_installed else "cpu"
     metrics.DEVICE.labels(runtime.device, wanted).set(1)
     for model in reversed(catalogue.store.models):  # the live ones last
         metrics.MODELS.labels(model.manifest.name, model.manifest.id).set(not model.retired)

@@ -21,7 +21,9 @@ class ServiceSettings(
     port: int = Field(ge=0, le=65535)
     metrics_port: int = Field(ge=0, le=65535)
     models: Path | None = Field(default=None, description="A folder of your own models, watched.")
-    device: Literal["auto", "cpu", "cuda"] = Field(default="auto", description="For the networks.")
+    device: Literal["auto", "cpu", "cuda", "cpu-graphs"] = Field(
+        default="auto", description="For the networks."
+    )
     workers: int = Field(default=1, ge=1, le=256, description="Processes that share the port.")
     warm: bool = Field(default=True, description="Load every codec at the start, not when used.")
     max_queue: int = Field(default=128, ge=1, description="Large requests held before refusing.")

@@ -4,12 +4,11 @@ from support import Local, noise
 
 import mimolink
 from mimolink.csi.codecs.precoder_net import prior
-from mimolink.csi.codecs.precoder_net.alignment import Aligner
+from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
 from mimolink.csi.codecs.precoder_net.codec import PrecoderNetCodec
-from mimolink.csi.codecs.precoder_net.lowdin import LATER_WEIGHT, orthonormalise_on
-from mimolink.csi.codecs.precoder_net.trellis import EFFICIENCY, LEVELS, Trellis
+from mimolink.csi.codecs.precoder_net.lowdin import LATER_WEIGHT, nearest_orthonormal
+from mimolink.csi.codecs.precoder_net.trellis import EFFICIENCY, LEVELS, TrellisQuantiser
 from mimolink.csi.coding.archive import from_npz, to_npz
-from mimolink.csi.signal.devices import CPU, Stream
 from mimolink.csi.signal.layout import Panel
 from mimolink.errors import SetupError
 from mimolink.registry import SHIPPED
@@ -27,13 +26,13 @@ def codec(catalogue):
 
 def through_trellis(values, log_variances, bits):
     """The bits, the values that they restore, and each value's rate."""
-    trellis, stream = Trellis(np.array([0]), np.array([bits]), GAUSSIANS, CPU), Stream()
-    allocation = trellis.allocate_on(stream, log_variances)
-    fields = np.full((len(values), bits + 1), -1)
-    trellis.quantise_on(stream, values, allocation, fields)
-    assert np.isin(fields[:, :-1], (0, 1)).all() and (fields[:, -1] == -1).all()
+    trellis = TrellisQuantiser(np.array([0]), np.array([bits]), GAUSSIANS)
+    allocation = trellis.allocate(log_variances)
+    sent = np.full((len(values), bits + 1), 2, np.uint8)
+    trellis.quantise(values, allocation, sent)
+    assert (sent[:, :-1] < 2).all() and (sent[:, -1] == 2).all()
     rates = -np.log(1 - allocation.fidelities) / np.log(4) / EFFICIENCY
-    return fields, trellis.restore_on(stream, fields, allocation), rates
+    return sent, trellis.restore(sent, allocation), rates
 
 
 def test_the_trellis_beats_the_best_scalar_quantiser():
@@ -78,7 +77,7 @@ def test_the_priors_sums_are_exact_and_so_the_same_on_any_machine(codec):
     for name in ("layers.0", "layers.1"):
         hidden = hidden + dense(name, hidden).clip(0)
     exact = (weights["log_variances"][2] + 2 * dense("variances", hidden)).clip(-20, 4)
-    cells = prior.CellPredictor(codec.prior, CPU).predict_on(Stream(), summaries, conditions)
+    cells = codec.prior.of_cells(summaries, conditions)
     np.testing.assert_array_equal(cells.log_variances, exact.repeat(2, 1)[:, 1:])
     np.testing.assert_allclose(cells.deviations**2, 2 ** cells.log_variances[:, 1:])
 
@@ -86,10 +85,10 @@ def test_the_priors_sums_are_exact_and_so_the_same_on_any_machine(codec):
 @pytest.mark.parametrize("panel", ["2x8x2", "1x5x3", "2x1x4", "2x3x1", "1x1x1"])
 @pytest.mark.parametrize("subbands", [1, 5])
 def test_alignment_finds_the_strongest_beam_and_loses_only_each_subbands_phase(panel, subbands):
-    panel, stream = Panel.parse(panel), Stream()
-    precoders, fields = noise(4, subbands, np.prod(panel), 3), np.empty((4, 3), int)
-    aligner = Aligner(panel, subbands)
-    restored = aligner.restore_on(stream, aligner.align_on(stream, precoders, fields), fields)
+    panel = Panel.parse(panel)
+    precoders, aligner = noise(4, subbands, np.prod(panel), 3), LayerAligner(panel, subbands)
+    tokens, fields = aligner.align(precoders)
+    restored = aligner.restore(tokens, fields).mT
     turns = np.vecdot(precoders, restored, axis=2)[:, :, None]
     np.testing.assert_allclose(restored, precoders * turns / abs(turns), atol=1e-5)
 
@@ -106,8 +105,8 @@ def test_layers_become_the_nearest_orthonormal_ones(rank):
     precoders[0, :, :, 1:] = precoders[0, :, :, :1] + precoders[0, :, :, 1:] / 100
     weights = LATER_WEIGHT ** np.arange(rank) / np.linalg.norm(precoders, axis=2, keepdims=True)
     left, _, right = np.linalg.svd(precoders * weights, full_matrices=False)
-    orthonormalise_on(Stream(), precoders)
-    np.testing.assert_allclose(precoders, left @ right, atol=1e-4)
+    found = nearest_orthonormal(precoders.mT.astype(complex)).mT
+    np.testing.assert_allclose(found, left @ right, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +117,7 @@ def test_layers_become_the_nearest_orthonormal_ones(rank):
         {"summary_log_variances": np.full((4, 40), 1e6)},  # past float16
     ],
 )
-def test_a_prior_that_would_lead_the_kernels_out_of_bounds_is_refused(codec, damage):
+def test_a_prior_that_would_lead_the_loops_out_of_bounds_is_refused(codec, damage):
     files = ModelFolder.open(SHIPPED / "transnet-uma").read()
     files["quantiser.npz"] = to_npz(from_npz(files["quantiser.npz"]) | damage)
     with np.errstate(over="ignore"), pytest.raises(SetupError, match="do not fit its manifest"):

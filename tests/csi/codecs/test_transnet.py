@@ -1,7 +1,12 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support import Local, nmse_db, noise, to_frequency
 
+import mimolink
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.coding.bitstream import BitFields
 from mimolink.csi.signal.layout import Layout
@@ -165,3 +170,13 @@ def test_many_ue_antennas_stay_within_the_limit_on_bits(catalogue, indoor):
 def test_the_compiled_loops_are_given_only_what_they_expect(catalogue, indoor):
     with pytest.raises(InvalidInputError):
         shipped(catalogue, "indoor", 16).aligner.align(indoor[:1, :, :31])
+
+
+def test_the_loops_run_as_plain_python(tmp_path, indoor):
+    script = "import sys, numpy as np, mimolink; codec = mimolink.codec('transnet-indoor-64')\n"
+    script += "np.save(sys.argv[1], codec.decode(codec.encode(np.load(sys.argv[1]))))"
+    np.save(path := tmp_path / "csi.npy", indoor[:1])
+    plain = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", script, path], env=plain, check=True)
+    codec = mimolink.codec("transnet-indoor-64")
+    assert nmse_db(codec.decode(codec.encode(indoor[:1])), np.load(path)) < -80

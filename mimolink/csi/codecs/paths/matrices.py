@@ -8,6 +8,7 @@ from mimolink.core.arrays import Floats, Reals
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.offset_search import delay_powers
 from mimolink.csi.signal.transforms import (
     angle_matrix,
     normalised,
@@ -82,8 +83,7 @@ class Matrices:
         for first in range(0, response.shape[1], PORTS_AT_A_TIME):
             cancellation.check()
             ports = response[:, first : first + PORTS_AT_A_TIME]
-            spread = np.zeros((delays, ports.shape[1]), np.complex64)
+            spread = np.zeros((self.span, ports.shape[1]), np.complex64)
             spread[self.positions] = ports
-            taps = fft.ifft(spread, axis=0, overwrite_x=True)
-            powers += np.vecdot(taps, taps).real
+            powers += delay_powers(spread, delays)
         return powers

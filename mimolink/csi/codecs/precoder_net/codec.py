@@ -4,34 +4,29 @@ A cell is one tap of one beam and polarisation. The summary is sent first. It gi
 cell's mean and variance, and so its share of the other bits.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Floats
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Validated
-from mimolink.csi.codecs.kernel_codec import KernelCodec
-from mimolink.csi.codecs.precoder_net.alignment import Aligner
-from mimolink.csi.codecs.precoder_net.gain_shape import split_gain_on
-from mimolink.csi.codecs.precoder_net.lowdin import orthonormalise_on
-from mimolink.csi.codecs.precoder_net.prior import CellPredictor, Cells, Prior, condition
-from mimolink.csi.codecs.precoder_net.residuals import decoder_inputs_on, residuals_on
-from mimolink.csi.codecs.precoder_net.trellis import MOST_RATE, Allocation, Trellis
+from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
+from mimolink.csi.codecs.precoder_net.gain_shape import join_gain, split_gain
+from mimolink.csi.codecs.precoder_net.lowdin import nearest_orthonormal
+from mimolink.csi.codecs.precoder_net.prior import Cells, Prior, condition
+from mimolink.csi.codecs.precoder_net.trellis import MOST_RATE, Allocation, TrellisQuantiser
 from mimolink.csi.codecs.precoding import DEFAULT_LAYER_BITS, PrecoderCodec
 from mimolink.csi.codecs.quantity import Precoders
-from mimolink.csi.coding.bitstream import Packed
-from mimolink.csi.coding.fields import RowFields
-from mimolink.csi.signal.devices import Device, Stream
+from mimolink.csi.coding.bitstream import BitFields, Bits, Packed, pack_bits, unpack_bits
 from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel
 from mimolink.errors import InvalidInputError, SetupError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 from mimolink.runtime.manifests.transnet import QUANTISER
-from mimolink.runtime.sessions import Runtime
+from mimolink.runtime.sessions import Runtime, on_cpu
 
 LEAST_PAYLOAD = 4  # a layer's bits, past its side information
 SECONDS_PER_LAYER = 4e-4
@@ -40,24 +35,22 @@ CACHED = 16
 
 @dataclass(frozen=True)
 class _Format:
-    """A codeword's fields, of which all but the side information are single bits."""
+    """What a rank and a budget make of a codeword's bits."""
 
-    fields: RowFields
-    summary: Trellis
-    cells: Trellis
+    side: BitFields
+    summary: TrellisQuantiser
+    cells: TrellisQuantiser
     conditions: Floats  # with a row for each layer
-    summary_log_variances: Reals
+    summary_allocation: Allocation  # likewise
 
-    def begin_on(self, stream: Stream, samples: int) -> tuple[Floats, Allocation]:
-        """The conditions, and the allocation of the summaries' bits, for each layer of a batch."""
-        conditions, log_variances = (
-            stream.upload(np.tile(rows, (samples, 1)))
-            for rows in (self.conditions, self.summary_log_variances)
-        )
-        return conditions, self.summary.allocate_on(stream, log_variances)
+    def for_batch(self, samples: int) -> tuple[Floats, Allocation]:
+        """The conditions and the summaries' allocation, for each layer of each sample."""
+        layers = np.arange(samples * len(self.conditions)) % len(self.conditions)
+        allocation = Allocation(*(part.take(layers, 0) for part in self.summary_allocation))
+        return self.conditions.take(layers, 0), allocation
 
 
-class PrecoderNetCodec(PrecoderCodec, KernelCodec):
+class PrecoderNetCodec(PrecoderCodec):
     """A codeword is every layer's side information, and then each layer's share of the rest."""
 
     def __init__(
@@ -74,7 +67,8 @@ class PrecoderNetCodec(PrecoderCodec, KernelCodec):
         self.encoder, self.decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
         self.prior = Prior.from_bytes(files[QUANTISER])
         self._check_sizes()
-        self._place_kernels(runtime)
+        self.aligner = LayerAligner(Panel(*spec.panel), spec.subbands)
+        self._format = lru_cache(CACHED)(self._make_format)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         spec, panel, layers = self.spec, self.aligner.panel, self.quantity.layers(layout)
@@ -100,33 +94,36 @@ class PrecoderNetCodec(PrecoderCodec, KernelCodec):
 
     def pack_precoders(self, ideal: Csi, header: Header) -> Packed:
         form = self._format(ideal.shape[-1], header.bits)
-        with self.device.stream() as stream:
-            fields = stream.empty((len(ideal), form.fields.row_fields), np.int64)
-            conditions, summary_allocation = form.begin_on(stream, len(ideal))
-            tokens = self.aligner.align_on(stream, ideal, fields)
-            encoded = stream.through(self.encoder, tokens, conditions)
-            sent = split_gain_on(stream, encoded, summary_allocation.fidelities)
-            form.summary.quantise_on(stream, sent, summary_allocation, fields)
-            summaries = form.summary.restore_on(stream, fields, summary_allocation)
-            cells, cell_allocation = self._predict_cells(stream, form, summaries, conditions)
-            residuals = residuals_on(stream, encoded, cells)
-            sent = split_gain_on(stream, residuals, cell_allocation.fidelities)
-            form.cells.quantise_on(stream, sent, cell_allocation, fields)
-            return form.fields.pack_on(stream, fields)
+        conditions, summary_allocation = form.for_batch(len(ideal))
+        tokens, side = self.aligner.align(ideal)
+        bits = unpack_bits(form.side.pack(side), header.bits)
+        encoded = self.encoder(tokens.reshape(-1, *tokens.shape[2:]), conditions)
+        summaries, parts = encoded[:, : self.spec.values - 1], encoded[:, self.spec.values - 1 :]
+        sent = split_gain(summaries, summary_allocation.fidelities)
+        form.summary.quantise(sent, summary_allocation, bits)
+        cells, allocation = self._predict_cells(bits, form, summary_allocation, conditions)
+        residuals = ((parts - cells.means) / cells.deviations).astype(np.float32)
+        form.cells.quantise(split_gain(residuals, allocation.fidelities), allocation, bits)
+        return pack_bits(bits, header.bits)
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
         form = self._format(self.quantity.layers(header.layout), header.bits)
-        with self.device.stream() as stream:
-            fields = form.fields.unpack_on(stream, packed)
-            conditions, summary_allocation = form.begin_on(stream, len(packed))
-            summaries = form.summary.restore_on(stream, fields, summary_allocation)
-            cells, cell_allocation = self._predict_cells(stream, form, summaries, conditions)
-            sent = form.cells.restore_on(stream, fields, cell_allocation)
-            inputs = decoder_inputs_on(stream, sent, cell_allocation.fidelities, cells)
-            tokens = stream.through(self.decoder, *inputs, conditions)
-            precoders = self.aligner.restore_on(stream, tokens, fields)
-            orthonormalise_on(stream, precoders)
-            return self.quantity.delivered(stream.download(precoders), header.layout)
+        conditions, summary_allocation = form.for_batch(len(packed))
+        bits = unpack_bits(packed, header.bits)
+        cells, allocation = self._predict_cells(bits, form, summary_allocation, conditions)
+        parts = cells.means + cells.deviations * join_gain(form.cells.restore(bits, allocation))
+        inputs = parts, allocation.fidelities[:, 1::2], cells.log_variances[:, 1::2]
+        tokens = self.decoder(*(each.astype(np.float32) for each in inputs), conditions)
+        layers = nearest_orthonormal(self.aligner.restore(tokens, form.side.unpack(packed)))
+        return self.quantity.delivered(layers.mT.astype(np.complex64, order="C"), header.layout)
+
+    def warm(self) -> None:
+        spec = self.spec
+        layout = Layout((spec.subbands, spec.ports), Domain.FREQUENCY, self.aligner.panel)
+        codec = self.at(Precoders(1, spec.subbands))
+        csi, header = np.ones((1, *layout.shape), np.complex64), codec.header(layout)
+        with on_cpu():
+            codec.pack_scored(csi, header)
 
     def validated(self, header: Header) -> Validated:
         rank = self.quantity.layers(header.layout)
@@ -138,24 +135,14 @@ class PrecoderNetCodec(PrecoderCodec, KernelCodec):
         )
 
     def _predict_cells(
-        self, stream: Stream, form: _Format, summaries: Floats, conditions: Floats
+        self, bits: Bits, form: _Format, summary_allocation: Allocation, conditions: Floats
     ) -> tuple[Cells, Allocation]:
         """What both ends know of the cells and their bits, from the summaries as they were sent."""
-        cells = self._predictor.predict_on(stream, summaries, conditions)
-        return cells, form.cells.allocate_on(stream, cells.log_variances)
-
-    def _run_kernels_on(self, device: Device) -> None:
-        self.device, self._predictor = device, CellPredictor(self.prior, device)
-        self.aligner = Aligner(Panel(*self.spec.panel), self.spec.subbands, device)
-        self._format = lru_cache(CACHED)(self._make_format)
-
-    def _example_headers(self) -> Iterator[Header]:
-        spec, rank = self.spec, min(max(self._validation, default=1), 2)
-        layout = Layout((rank, spec.subbands, spec.ports), Domain.FREQUENCY, self.aligner.panel)
-        yield self.at(Precoders(rank, spec.subbands)).header(layout)
+        cells = self.prior.of_cells(form.summary.restore(bits, summary_allocation), conditions)
+        return cells, form.cells.allocate(cells.log_variances)
 
     def _check_sizes(self) -> None:
-        """The kernels check no bounds, so a model's parts must agree before they run."""
+        """The loops check no bounds, so a model's parts must agree before they run."""
         spec, conditions = self.spec, condition(0, LEAST_PAYLOAD, 1)
         tokens = np.zeros((1, spec.subbands, 2 * spec.ports), np.float32)
         cells = [np.zeros((1, parts * spec.cells), np.float32) for parts in (2, 1, 1)]
@@ -168,15 +155,16 @@ class PrecoderNetCodec(PrecoderCodec, KernelCodec):
             raise SetupError(f"the files of {self.name} do not fit its manifest.")
 
     def _make_format(self, layers: int, bits: int) -> _Format:
-        widths, prior, device = self.aligner.side_widths(layers), self.prior, self.device
-        share, spare = divmod(payload := bits - sum(widths), layers)
+        side, prior = BitFields(self.aligner.side_widths(layers)), self.prior
+        share, spare = divmod(bits - side.used, layers)
         budgets = share + (np.arange(layers) < spare)
-        starts = layers + budgets.cumsum() - budgets
+        starts = side.used + budgets.cumsum() - budgets
         summary_bits = np.array([prior.summary_bits(budget) for budget in budgets])
+        summary = TrellisQuantiser(starts, summary_bits, prior.levels)
         return _Format(
-            RowFields([*widths, *[1] * payload], 1, 0, bits, device),
-            Trellis(starts, summary_bits, prior.levels, device),
-            Trellis(starts + summary_bits, budgets - summary_bits, prior.levels, device),
+            side,
+            summary,
+            TrellisQuantiser(starts + summary_bits, budgets - summary_bits, prior.levels),
             np.vstack([condition(layer, budget, 1) for layer, budget in enumerate(budgets)]),
-            prior.of_summary(layers),
+            summary.allocate(prior.of_summary(layers)),
         )

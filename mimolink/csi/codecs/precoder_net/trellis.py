@@ -1,8 +1,7 @@
 """Trellis-coded quantisation of unit Gaussians, each at its own fractional rate.
 
 A value is looked up from the last WINDOW bits that have been sent by its turn, and the Viterbi
-algorithm finds the best bits. That comes far nearer the rate-distortion bound than rounding does.
-Rates and decoded values are the same on every machine, to the last bit.
+algorithm finds the best bits. Rates and decoded values are the same on every machine.
 """
 
 import math
@@ -11,17 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers, Reals
-from mimolink.csi.signal.devices import NO_SCRATCH, Device, Stream
-from mimolink.csi.signal.teams import (
-    barrier,
-    carve,
-    compiled_kernel,
-    compiled_step,
-    lanes,
-    own_samples,
-    own_scratch,
-    room_for,
-)
+from mimolink.core.compiled import compiled, compiled_in_place
+from mimolink.csi.coding.bitstream import Bits
+from mimolink.csi.coding.viterbi import ANY, best_windows
 
 WINDOW = 10
 WINDOWS = 1 << WINDOW
@@ -45,92 +36,73 @@ class Allocation(NamedTuple):
 
     turns: Integers  # (rows,): the values that get any bits
     order: Integers  # each turn's value
-    ends: Integers  # the bits sent before the first turn, and by each
-    spreads: Floats  # by turn
-    fidelities: Floats  # by value
+    ends: Integers  # the bits sent by each turn
+    rates: Integers  # by value, in parts
+
+    @property
+    def fidelities(self) -> Floats:
+        return FIDELITIES.take(self.rates)
 
 
-class Trellis:
-    """A sample has a row of values for each layer, and one row of fields for all their bits."""
+class TrellisQuantiser:
+    """A sample has a row of values for each layer, and one row of bits for them all."""
 
-    def __init__(self, starts: Integers, bits: Integers, levels: Floats, device: Device) -> None:
-        """starts, bits: each layer's first field, and its fields. levels: LEVELS unit Gaussians."""
-        self._starts, self._bits = device.constant(starts), device.constant(bits)
-        self._levels, self._most_bits = device.constant(levels), int(bits.max())
-        self._by_rate = device.constant(np.stack([FIDELITIES, SPREADS]))
+    def __init__(self, starts: Integers, bits: Integers, levels: Floats) -> None:
+        """starts, bits: each layer's first bit, and its bits. levels: LEVELS unit Gaussians."""
+        self._starts, self._bits, self._most_bits = starts, bits, bits.max()
+        self._levels = levels
 
-    def allocate_on(self, stream: Stream, log_variances: Reals) -> Allocation:
+    def allocate(self, log_variances: Reals) -> Allocation:
         """log_variances: (rows, values), in bits."""
-        rows, values = shape = log_variances.shape
-        if self._most_bits > MOST_RATE * values:  # the kernel checks no bounds
+        rows, values = log_variances.shape
+        if self._most_bits > MOST_RATE * values:  # the loops check no bounds
             raise ValueError(f"{values} values cannot take {self._most_bits} bits")
-        allocation = Allocation(
-            stream.empty((rows,), np.int64),
-            stream.empty(shape, np.int64),
-            stream.empty((rows, values + 1), np.int64),
-            stream.empty(shape, np.float32),
-            stream.empty(shape, np.float32),
-        )
-        scratch = room_for(values), np.int64
-        stream.run(_water_fill, scratch, log_variances, self._bits, self._by_rate, *allocation)
+        allocation = Allocation(np.empty(rows, np.int64), *np.zeros((3, rows, values), np.int64))
+        _water_fill(log_variances, self._bits, *allocation)
         return allocation
 
-    def quantise_on(
-        self, stream: Stream, values: Floats, allocation: Allocation, fields: Integers
-    ) -> None:
-        scratch = room_for(WINDOWS, (self._most_bits + 1) * WINDOWS), np.float32
-        stream.run(_viterbi, scratch, values, self._starts, self._levels, *allocation, fields)
+    def quantise(self, values: Floats, allocation: Allocation, bits: Bits) -> None:
+        """Write each layer's part of `bits`."""
+        _quantise(values, self._starts, self._levels, *allocation, bits)
 
-    def restore_on(self, stream: Stream, fields: Integers, allocation: Allocation) -> Floats:
-        turns, order, ends, spreads, _ = allocation
-        values = stream.empty(order.shape, np.float32)
-        tables = self._starts, self._levels
-        stream.run(_look_up, NO_SCRATCH, values, *tables, turns, order, ends, spreads, fields)
+    def restore(self, bits: Bits, allocation: Allocation) -> Floats:
+        values = np.zeros(allocation.rates.shape, np.float32)
+        _restore(bits, self._starts, self._levels, *allocation, values)
         return values
 
 
-@compiled_kernel
+@compiled
 def _water_fill(
-    scratch: Integers,
     log_variances: Reals,
     layer_bits: Integers,
-    by_rate: Floats,
     turns: Integers,
     order: Integers,
     ends: Integers,
-    spreads: Floats,
-    fidelities: Floats,
+    rates: Integers,
 ) -> None:
     """Reverse water-filling, in parts of a bit. Of equal claims to a part, the first has it."""
-    team, start = own_scratch(scratch)
-    heights = scratch[team, start : start + log_variances.shape[1]]
-    for row in own_samples(len(log_variances)):
+    heights = np.empty(log_variances.shape[1], np.int64)
+    for row in range(len(log_variances)):
         bits = layer_bits[row % len(layer_bits)]
-        for value in lanes(len(heights)):
+        for value in range(len(heights)):
             heights[value] = round(log_variances[row, value] * (PARTS / 2))
-            fidelities[row, value] = 0
-        barrier()
         level = _water_level(heights, PARTS * bits)
-        for value in lanes(len(heights)):
+        for value in range(len(heights)):
             if heights[value] >= level:
                 order[row, _sorted_position(log_variances[row], value)] = value
-        barrier()
-        for _ in lanes(1):
-            spare, spent, turn = PARTS * bits - _parts_above(heights, level), 0, 0
-            ends[row, 0] = 0
-            while spent < PARTS * bits:
-                value = order[row, turn]
-                rate = min(heights[value] - level, PARTS * MOST_RATE)
-                if spare and rate < PARTS * MOST_RATE:
-                    rate, spare = rate + 1, spare - 1
-                fidelities[row, value], spreads[row, turn] = by_rate[0, rate], by_rate[1, rate]
-                spent, turn = spent + rate, turn + 1
-                ends[row, turn] = min(spent // PARTS + LEAD, bits)
-            turns[row] = turn
-        barrier()
+        spare, spent, turn = PARTS * bits - _parts_above(heights, level), 0, 0
+        while spent < PARTS * bits:
+            value = order[row, turn]
+            rate = min(heights[value] - level, PARTS * MOST_RATE)
+            if spare and rate < PARTS * MOST_RATE:
+                rate, spare = rate + 1, spare - 1
+            spent += rate
+            rates[row, value], ends[row, turn] = rate, min(spent // PARTS + LEAD, bits)
+            turn += 1
+        turns[row] = turn
 
 
-@compiled_step
+@compiled_in_place
 def _water_level(heights: Integers, parts: int) -> int:
     """A level that spends no more than these parts, where one lower spends them all."""
     low = high = heights[0]
@@ -143,7 +115,7 @@ def _water_level(heights: Integers, parts: int) -> int:
     return high
 
 
-@compiled_step
+@compiled_in_place
 def _parts_above(heights: Integers, level: int) -> int:
     parts = 0
     for value in range(len(heights)):
@@ -151,7 +123,7 @@ def _parts_above(heights: Integers, level: int) -> int:
     return parts
 
 
-@compiled_step
+@compiled_in_place
 def _sorted_position(keys: Reals, index: int) -> int:
     """Of one key, in a stable sort from the largest down."""
     own, place = keys[index], 0
@@ -160,99 +132,51 @@ def _sorted_position(keys: Reals, index: int) -> int:
     return place
 
 
-@compiled_kernel
-def _viterbi(
-    scratch: Floats,
+@compiled
+def _quantise(
     values: Floats,
-    starts: Integers,
+    first_bits: Integers,
     levels: Floats,
     turns: Integers,
     order: Integers,
     ends: Integers,
-    spreads: Floats,
-    fidelities: Floats,
-    fields: Integers,
+    rates: Integers,
+    bits: Bits,
 ) -> None:
-    team, start = own_scratch(scratch)
-    survivors, memory = carve(scratch[team, start:], 1, WINDOWS)
-    for row in own_samples(len(values)):
-        # For each count of bits and each window, the least weighted error of any bits that end so.
-        costs = carve(memory, ends[row, turns[row]] + 1, WINDOWS)[0]
-        for window in lanes(WINDOWS):
-            costs[0, window] = math.inf if window else 0
-        barrier()
+    """A value's error is weighed by the inverse of what its rate is expected to leave."""
+    for row in range(len(values)):
+        count = turns[row]
+        if not count:
+            continue
+        targets, gains = np.empty(count, np.float32), np.empty(count, np.float32)
+        starts = np.empty(count, np.int64)
+        for turn in range(count):
+            value, starts[turn] = order[row, turn], STRIDE * turn % WINDOWS
+            weight = 1 / math.sqrt(1 - FIDELITIES[rates[row, value]])
+            targets[turn] = weight * values[row, value]
+            gains[turn] = weight * SPREADS[rates[row, value]]
+        windows = best_windows(targets, gains, ends[row, :count], starts, levels, WINDOW, 0, ANY)
+        sample, first = row // len(first_bits), first_bits[row % len(first_bits)]
+        for bit in range(len(windows) - 1):
+            bits[sample, first + bit] = windows[bit + 1] & 1
+
+
+@compiled_in_place
+def _restore(
+    bits: Bits,
+    first_bits: Integers,
+    levels: Floats,
+    turns: Integers,
+    order: Integers,
+    ends: Integers,
+    rates: Integers,
+    values: Floats,
+) -> None:
+    for row in range(len(values)):
+        sample, first = row // len(first_bits), first_bits[row % len(first_bits)]
+        window = read = 0
         for turn in range(turns[row]):
-            before, end, index = ends[row, turn], ends[row, turn + 1], order[row, turn]
-            if end > before:
-                _shift_in(costs[before], end - before, survivors[0], costs[end])
-            value, spread = values[row, index], spreads[row, turn]
-            weight = np.float32(1) / (np.float32(1) - fidelities[row, index])
-            own_costs, own_levels = costs[end], levels[STRIDE * turn % WINDOWS :]
-            for window in lanes(WINDOWS):
-                error = value - spread * own_levels[window]
-                own_costs[window] += weight * error * error
-            barrier()
-        for _ in lanes(1):
-            bits = fields[row // len(starts), starts[row % len(starts)] :]
-            _trace_back(costs, ends[row, : turns[row] + 1], bits)
-        barrier()
-
-
-@compiled_step
-def _shift_in(before: Floats, step: int, survivors: Floats, after: Floats) -> None:
-    """Move the window on by `step` bits. Of those that differ only in what leaves, one survives."""
-    states = WINDOWS >> step
-    for state in lanes(states):
-        survivors[state] = before[state]
-    for dropped in range(1, 1 << step):
-        rivals = before[dropped * states :]
-        for state in lanes(states):
-            survivors[state] = min(survivors[state], rivals[state])
-    barrier()
-    for window in lanes(WINDOWS):
-        after[window] = survivors[np.uint64(window >> step)]
-    barrier()
-
-
-@compiled_step
-def _trace_back(costs: Floats, ends: Integers, bits: Integers) -> None:
-    window = _cheapest(costs[len(costs) - 1], 0, 1)
-    for turn in range(len(ends) - 1, 0, -1):
-        before, end = ends[turn - 1], ends[turn]
-        for place in range(end - 1, before - 1, -1):
-            bits[place], window = window & 1, window >> 1
-        window = _cheapest(costs[before], window, WINDOWS >> (end - before))
-
-
-@compiled_step
-def _cheapest(costs: Floats, first: int, stride: int) -> int:
-    best = first
-    for window in range(first, WINDOWS, stride):
-        if costs[window] < costs[best]:
-            best = window
-    return best
-
-
-@compiled_kernel
-def _look_up(
-    _: Floats,
-    values: Floats,
-    starts: Integers,
-    levels: Floats,
-    turns: Integers,
-    order: Integers,
-    ends: Integers,
-    spreads: Floats,
-    fields: Integers,
-) -> None:
-    for row in own_samples(len(values)):
-        bits = fields[row // len(starts), starts[row % len(starts)] :]
-        for value in lanes(values.shape[1]):
-            values[row, value] = 0
-        barrier()
-        for turn in lanes(turns[row]):
-            end, window = ends[row, turn + 1], 0
-            for place in range(max(end - WINDOW, 0), end):
-                window = 2 * window + bits[place]
-            level = levels[STRIDE * turn % WINDOWS + window]
-            values[row, order[row, turn]] = spreads[row, turn] * level
+            while read < ends[row, turn]:
+                window, read = (2 * window + int(bits[sample, first + read])) % WINDOWS, read + 1
+            value, level = order[row, turn], levels[STRIDE * turn % WINDOWS + window]
+            values[row, value] = SPREADS[rates[row, value]] * level

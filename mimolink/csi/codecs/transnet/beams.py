@@ -1,179 +1,184 @@
 """A channel's strongest beams, by orthogonal least squares, and the basis that they span.
 
+Each beam is the steering vector s whose part outside the basis so far holds the most of the
+residual: it maximises sᵀCs / sᵀPs, where C is the residual's covariance, and P projects off the
+basis.
+
 A steering vector that is centred on the array is real in the angle domain, but for one fixed phase
 at each angle. With those phases taken out of the channel too, all of this is real arithmetic, on
 (angles, 2 * taps). It is in float64, which close beams need.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers, Reals
-from mimolink.csi.signal.teams import barrier, carve, compiled_step, dot, dot_rows, gram, lanes
+from mimolink.core.arrays import Complexes, Integers, Reals
+from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.signal.transforms import angle_matrix
 
 OVERSAMPLING = 16  # directions for each antenna
-STRIDE = 8  # the search tries every eighth direction, then the best one's neighbours
-NEIGHBOURS = STRIDE + 1
+STRIDE = 8  # the search tries every eighth direction, the coarse ones, then the best's neighbours
+NEIGHBOURS = np.arange(STRIDE + 1) - STRIDE // 2
 LEAST_NEW_SHARE = 0.01  # of a beam's energy, outside the span of the earlier beams
+LEAST_NEW_NORM = 1e-3  # for a decoder, which may be sent one direction twice
+LINE_VALUES = 8  # in a cache line
+
+SearchTables = tuple[Reals, Reals, Reals, Reals]  # numba finds a named tuple's type slowly
 
 
-class Directions(NamedTuple):
-    """The coarse directions are every eighth: each angle's own, and those halfway between."""
-
-    steering: Reals  # (directions, angles): unit vectors
-    halfway: Reals  # (angles, angles): the steering vectors between the angles
-    slopes: Reals  # (angles, angles): from a row of a covariance to the power's slope at that angle
-    hermite: Reals  # (angles, 2 * angles): from the angles' powers and slopes to the powers halfway
-    interpolation: Reals  # (neighbours, 4 * angles): two periods of Dirichlet kernels
-
-
-def angle_phases(antennas: int) -> NDArray[np.complex128]:
+def angle_phases(antennas: int) -> Complexes:
     """The phase that every steering vector has at each angle."""
     angles = np.arange(antennas) - antennas // 2
     return np.exp(-1j * np.pi * angles * (antennas - 1) / antennas)
 
 
-def direction_tables(antennas: int) -> Directions:
-    """Power against direction has 2N - 1 Fourier terms.
+def steering_vectors(antennas: int, derivative: int = 0) -> Reals:
+    """(directions, angles), of unit length; or their derivative by direction, in radians."""
+    radians = 2 * np.pi * np.arange(OVERSAMPLING * antennas) / (OVERSAMPLING * antennas)
+    places = 1j * (np.arange(antennas) - (antennas - 1) / 2)
+    on_array = places**derivative * np.exp(np.outer(radians, places)) / np.sqrt(antennas)
+    return (on_array @ angle_matrix(antennas).T / angle_phases(antennas)).real.copy()
 
-    So its values and slopes at the N angles give the 2N coarse powers, and those give all others.
+
+def interpolation_weights(antennas: int, directions: Integers, coarse: Integers) -> Reals:
+    """(directions, coarse): the Dirichlet kernel, which gives any power from the coarse ones.
+
+    It is exact, since power against direction has only 2N - 1 Fourier terms for N antennas.
     """
-    step, lags = 2 * np.pi / (OVERSAMPLING * antennas), np.arange(antennas)
-    directions, offsets = step * np.arange(OVERSAMPLING * antennas), lags - lags.mean()
-    on_array = np.exp(1j * np.outer(directions, offsets)) / np.sqrt(antennas)
-    to_angles = angle_matrix(antennas).T / angle_phases(antennas)
-    steering, turning = ((each @ to_angles).real for each in (on_array, 1j * offsets * on_array))
+    kernel = np.fft.irfft(np.ones(antennas), OVERSAMPLING * antennas) * STRIDE
+    return kernel.take(np.subtract.outer(directions, STRIDE * coarse), mode="wrap")
 
-    own = OVERSAMPLING * np.fft.fftshift(lags)  # each angle's direction
+
+def search_tables(antennas: int) -> SearchTables:
+    """For `find_beams`. The coarse directions are each angle's own, and those halfway between.
+
+    halfway: (angles, angles), the steering vectors of those.
+    slopes: (angles, angles), from a row of a covariance to the power's slope at that angle.
+    hermite: (coarse, 2 * angles), from each angle's power and slope to the coarse powers.
+    weights: (neighbours, 2 * coarse), which interpolate around the first direction, twice round.
+    """
+    own = OVERSAMPLING * np.fft.fftshift(np.arange(antennas))  # each angle's direction
+    steering, turning = steering_vectors(antennas), steering_vectors(antennas, derivative=1)
     slopes = 2 * steering[own].diagonal()[:, None] * turning[own]
-    orders = np.arange(1 - antennas, antennas)
-    terms = np.exp(1j * np.outer(directions, orders))
-    known = np.vstack([terms[own], 1j * orders * terms[own]])
-    halfway = np.s_[STRIDE::OVERSAMPLING]
-    hermite = (terms[halfway] @ np.linalg.pinv(known)).real
-
-    gaps = STRIDE * np.arange(4 * antennas) - (np.arange(NEIGHBOURS)[:, None] - STRIDE // 2)
-    kernels = (np.cos(step * gaps[..., None] * lags).sum(2) - 0.5) / antennas
-    return Directions(
-        *map(np.ascontiguousarray, (steering, steering[halfway], slopes, hermite, kernels))
-    )
+    orders = 1j * np.arange(1 - antennas, antennas)
+    terms = np.exp(np.outer(np.pi * np.arange(2 * antennas) / antennas, orders))
+    known = np.stack([terms[own // STRIDE], orders * terms[own // STRIDE]], 1)
+    hermite = (terms @ np.linalg.pinv(known.reshape(2 * antennas, -1))).real.copy()
+    weights = interpolation_weights(antennas, NEIGHBOURS, np.arange(4 * antennas))
+    return steering[STRIDE::OVERSAMPLING].copy(), slopes, hermite, weights
 
 
-def search_sizes(angles: int) -> list[int]:
-    """Of the matrices that `search` carves."""
-    return [angles * rows for rows in (angles, 2, 2, 4)] + [2 * angles + NEIGHBOURS]
-
-
-@compiled_step
-def search(
-    channel: Reals, tables: Directions, memory: Reals, basis: Reals, directions: Integers
+@compiled
+def find_beams(
+    channel: Reals, steering: Reals, tables: SearchTables, basis: Reals, directions: Integers
 ) -> None:
-    """Fill `basis`, (beams, angles), and `directions`. Each beam takes the most that it can."""
-    angles = len(channel)
-    covariance, memory = carve(memory, angles, angles)  # of the residual
-    update, memory = carve(memory, 2, angles)
-    halfway, memory = carve(memory, 2, angles)  # the update's responses there
+    """Fill `basis`, (beams, angles), and `directions`."""
+    halfway, slopes, hermite, weights = tables
+    angles, coarse = len(channel), len(hermite)
+    covariance, vectors = empty_matrix(angles, angles), empty_matrix(3, coarse)
     # At each coarse direction: the residual's power, and the direction's share within the basis.
-    spectra, memory = carve(memory, 2, 2 * angles)
-    gains = memory[: 2 * angles + NEIGHBOURS]
-
-    gram(covariance, channel)
-    for angle in lanes(angles):
-        update[0, angle] = covariance[angle, angle]
-        update[1, angle] = dot(tables.slopes[angle], covariance[angle])
-    barrier()
-    dot_rows(halfway[:1], update.reshape(1, 2 * angles), tables.hermite)
-    for place in lanes(angles):
-        spectra[0, 2 * place] = update[0, _angle_at(place, angles)]
-        spectra[0, 2 * place + 1] = halfway[0, place]
-        spectra[1, 2 * place] = spectra[1, 2 * place + 1] = 0
-    barrier()
+    powers, shares, scratch = vectors[0], vectors[1], vectors[2]
+    _gram(channel, covariance)
+    for angle in range(angles):
+        scratch[2 * angle] = covariance[angle, angle]
+        scratch[2 * angle + 1] = dot(slopes[angle], covariance[angle])
+    for i in range(coarse):
+        powers[i], shares[i] = dot(hermite[i], scratch), 0
     for beam in range(len(basis)):
-        direction = _best_direction(spectra, tables.interpolation, gains)
-        for _ in lanes(1):
-            directions[beam] = direction
-        extend(basis, beam, tables.steering[direction])
-        # Taking out the unit vector v adds vwᵀ + wvᵀ to the covariance C, for w = v(vᵀCv)/2 - Cv.
-        vector, product = basis[beam], halfway[:1]
-        dot_rows(product, basis[beam : beam + 1], covariance)
-        energy = dot(vector, product[0])
-        for angle in lanes(angles):
-            update[0, angle] = vector[angle]
-            update[1, angle] = energy / 2 * vector[angle] - product[0, angle]
-        barrier()
-        for row in range(angles):
-            v, w = update[0, row], update[1, row]
-            for angle in lanes(angles):
-                covariance[row, angle] += v * update[1, angle] + w * update[0, angle]
-        dot_rows(halfway, update, tables.halfway)
-        for place in lanes(angles):
-            angle = _angle_at(place, angles)
-            _take_out(spectra, 2 * place, update[0, angle], update[1, angle])
-            _take_out(spectra, 2 * place + 1, halfway[0, place], halfway[1, place])
-        barrier()
+        directions[beam] = _best_direction(powers, shares, weights)
+        extend_basis(basis, beam, steering[directions[beam]])
+        _take_out(basis[beam], scratch, covariance, halfway, powers, shares)
 
 
-@compiled_step
-def _angle_at(place: int, angles: int) -> int:
-    """Directions count from broadside, which is the middle angle."""
-    angle = place + angles // 2
-    return angle if angle < angles else angle - angles
-
-
-@compiled_step
-def _take_out(spectra: Reals, coarse: int, v: float, w: float) -> None:
-    spectra[0, coarse] += 2 * v * w
-    spectra[1, coarse] += v * v
-
-
-@compiled_step
-def extend(basis: Reals, count: int, steering: Reals) -> None:
+@compiled_in_place
+def extend_basis(basis: Reals, count: int, steering: Reals) -> None:
     """Modified Gram-Schmidt: basis[count] becomes the new part of `steering`, at unit length."""
     vector = basis[count]
-    for angle in lanes(len(vector)):
+    for angle in range(len(vector)):
         vector[angle] = steering[angle]
-    barrier()
     for earlier in range(count):
         overlap = dot(basis[earlier], vector)
-        barrier()
-        for angle in lanes(len(vector)):
+        for angle in range(len(vector)):
             vector[angle] -= overlap * basis[earlier, angle]
-        barrier()
-    scale = 1 / math.sqrt(max(dot(vector, vector), 1e-6))
-    barrier()
-    for angle in lanes(len(vector)):
-        vector[angle] *= scale
-    barrier()
+    factor = 1 / max(math.sqrt(dot(vector, vector)), LEAST_NEW_NORM)
+    for angle in range(len(vector)):
+        vector[angle] *= factor
 
 
-@compiled_step
-def _best_direction(spectra: Reals, interpolation: Reals, gains: Reals) -> int:
-    """The direction whose part outside the basis holds the most of the residual."""
-    count = spectra.shape[1]
-    for coarse in lanes(count):
-        gains[coarse] = _gain(spectra[0, coarse], spectra[1, coarse])
-    barrier()
-    best = _argmax(gains[:count])
-    for neighbour in lanes(NEIGHBOURS):
-        kernel = interpolation[neighbour, count - best :]
-        gains[count + neighbour] = _gain(dot(spectra[0], kernel), dot(spectra[1], kernel))
-    barrier()
-    return (STRIDE * best + _argmax(gains[count:]) - STRIDE // 2) % (STRIDE * count)
+@compiled
+def empty_matrix(rows: int, columns: int) -> Reals:
+    """It starts at a cache line, which makes these short loops a third quicker."""
+    memory = np.empty(rows * columns + LINE_VALUES)
+    start = -(np.int64(memory.ctypes.data) // memory.itemsize) % LINE_VALUES
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
-@compiled_step
+@compiled_in_place
+def dot(first: Reals, second: Reals) -> float:
+    """Over the length of `first`. On so few values, it is quicker than BLAS."""
+    total = 0.0
+    for index in range(len(first)):
+        total += first[index] * second[index]
+    return total
+
+
+@compiled_in_place
+def _gram(rows: Reals, out: Reals) -> None:
+    """out = rows @ rows.T. Four rows at a time share each load of a fifth."""
+    last = len(rows) - 1
+    for i in range(0, len(rows), 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        for row in range(m + 1):
+            w = x = y = z = 0.0
+            for column in range(rows.shape[1]):
+                value = rows[row, column]
+                w, x = w + value * rows[i, column], x + value * rows[j, column]
+                y, z = y + value * rows[k, column], z + value * rows[m, column]
+            out[row, i], out[row, j], out[row, k], out[row, m] = w, x, y, z
+            out[i, row], out[j, row], out[k, row], out[m, row] = w, x, y, z
+
+
+@compiled_in_place
+def _take_out(
+    v: Reals, w: Reals, covariance: Reals, halfway: Reals, powers: Reals, shares: Reals
+) -> None:
+    """Taking the unit vector v out of the residual adds vwᵀ + wvᵀ to C, for w = v(vᵀCv)/2 - Cv."""
+    for i in range(len(v)):
+        w[i] = dot(v, covariance[i])
+    energy = dot(v, w)
+    for i in range(len(v)):
+        w[i] = v[i] * energy / 2 - w[i]
+    for i in range(len(v)):
+        v_i, w_i = v[i], w[i]
+        for j in range(len(v)):
+            covariance[i, j] += v_i * w[j] + w_i * v[j]
+    angle = len(v) // 2  # directions count from broadside
+    for i in range(len(v)):
+        along_v, along_w = dot(halfway[i], v), dot(halfway[i], w)
+        powers[2 * i] += 2 * v[angle] * w[angle]
+        powers[2 * i + 1] += 2 * along_v * along_w
+        shares[2 * i] += v[angle] * v[angle]
+        shares[2 * i + 1] += along_v * along_v
+        angle = angle + 1 if angle + 1 < len(v) else 0
+
+
+@compiled_in_place
+def _best_direction(powers: Reals, shares: Reals, weights: Reals) -> int:
+    count, best, most = len(powers), 0, -math.inf
+    for coarse in range(count):
+        gain = _gain(powers[coarse], shares[coarse])
+        if gain > most:
+            best, most = coarse, gain
+    direction, most = 0, -math.inf
+    for neighbour in range(len(weights)):
+        around = weights[neighbour, count - best :]
+        gain = _gain(dot(powers, around), dot(shares, around))
+        if gain > most:
+            direction, most = STRIDE * best + neighbour - STRIDE // 2, gain
+    return direction % (STRIDE * count)
+
+
+@compiled_in_place
 def _gain(power: float, old_share: float) -> float:
-    return max(power, 0.0) / (1 - old_share) if 1 - old_share > LEAST_NEW_SHARE else -1.0
-
-
-@compiled_step
-def _argmax(values: Reals) -> int:
-    best, most = 0, values[0]
-    for index in range(len(values)):
-        if values[index] > most:
-            best, most = index, values[index]
-    return best
+    return power / (1 - old_share) if 1 - old_share > LEAST_NEW_SHARE else -1.0

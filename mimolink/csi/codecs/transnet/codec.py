@@ -1,35 +1,30 @@
 """TransNet+ as a codec: CSI to aligned tokens, to latent values, to bits, and back."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
 from mimolink.core import limits
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.header import Header
-from mimolink.csi.codecs.interface import Cost, Scored, Validated
-from mimolink.csi.codecs.kernel_codec import KernelCodec
-from mimolink.csi.codecs.transnet.alignment import Aligned, Aligner
-from mimolink.csi.coding.bitstream import BitFields, Packed
-from mimolink.csi.coding.fields import RowFields
-from mimolink.csi.coding.quantiser import Compander, Quantiser
-from mimolink.csi.signal.devices import CPU, Device, Stream
-from mimolink.csi.signal.grid import Grid, parse_subcarriers
+from mimolink.csi.codecs.interface import Codec, Cost, Scored, Validated
+from mimolink.csi.codecs.transnet.alignment import Aligner, Tokens
+from mimolink.csi.codecs.transnet.format import Format
+from mimolink.csi.coding.bitstream import BitFields, Packed, first_field, pack_bits, unpack_bits
+from mimolink.csi.coding.quantiser import Quantiser
 from mimolink.csi.signal.layout import Csi, Domain, Layout
-from mimolink.csi.signal.window import Window, has_nulls, offset_bits, window_of
+from mimolink.csi.signal.window import cut_windows, has_nulls, offset_bits, spread_windows
 from mimolink.errors import InvalidInputError, SetupError, TooFewBitsError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSpec
-from mimolink.runtime.sessions import Runtime
+from mimolink.runtime.sessions import Runtime, on_cpu
 
 QUICK_VALUES = 2**15
 LINEAR_QUICK_VALUES = 2**16  # with no attention, a sample takes far less time
 LINEAR_CHUNK_VALUES = 2**18
-CUDA_BATCHES = (1, 16, 256, 1024)  # that the networks are captured at
-CUDA_CHUNK_VALUES = 2**20  # the largest of those, of 32 by 32
+GPU_CHUNK_VALUES = 2**20  # the graphs' largest batch, of 32 by 32
 CACHED = 16
 
 
@@ -39,17 +34,12 @@ def fits(spec: CsiSpec, layout: Layout) -> bool:
     return enough and layout.antennas == spec.antennas
 
 
-@dataclass(frozen=True)
-class _Format:
-    """The fields of a codeword. After the timing offset, each UE antenna has a row of its own."""
+class TransNetCodec(Codec):
+    """A codeword is a response's timing offset, and then the channel of each UE antenna in turn.
 
-    offset: BitFields
-    rows: RowFields
-    beams: int
-    compander: Compander
+    On a GPU, each channel goes through the whole graphs, and on the CPU through compiled loops.
+    """
 
-
-class TransNetCodec(KernelCodec):
     def __init__(
         self,
         name: str,
@@ -63,12 +53,15 @@ class TransNetCodec(KernelCodec):
         self._linear = linear
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self._validation = validation
+        self._runtime, self.aligner = runtime, Aligner(spec)
         self._quantiser = Quantiser.from_bytes(files[QUANTISER])
-        self.encoder = runtime.load(files[ENCODER], CUDA_BATCHES)
-        self.decoder = runtime.load(files[DECODER], CUDA_BATCHES)
-        self._on_gpu = runtime.device == "cuda"
+        self.format = lru_cache(CACHED)(partial(Format.of, self.aligner, self._quantiser))
+        self.encoder, self.decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
         self._check_sizes()
-        self._place_kernels(runtime)
+        if runtime.is_bound:
+            from mimolink.csi.codecs.transnet.graphs import GraphCoder  # noqa: PLC0415 (slow)
+
+            self._graphs = GraphCoder(self.aligner, files, self.format(spec.bits), runtime)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
         spec = self.spec
@@ -87,51 +80,56 @@ class TransNetCodec(KernelCodec):
         return offset_bits(layout, self.spec.taps) + self.aligner.least_bits * layout.ue_antennas
 
     def pack(self, csi: Csi, header: Header) -> Packed:
-        layout, form = header.layout, self._format(header)
-        with self.device.stream() as stream:
-            if not layout.in_frequency:
-                aligned = self._encode(stream, self._upload(stream, csi), form)
-                return form.rows.pack_on(stream, aligned.fields)
-            offsets, windows = self._window(layout).cut_on(stream, csi)
-            aligned = self._encode(stream, stream.read_only(windows), form)
-            packed, offsets = form.rows.pack_on(stream, aligned.fields), stream.download(offsets)
-        first_bytes = form.offset.pack(offsets[:, None])
-        packed[:, : first_bytes.shape[1]] |= first_bytes
-        return packed
+        spec, form = self.spec, self.format(self._channel_bits(header))
+        offsets, windows = cut_windows(csi, header.layout, spec.taps)
+        channels = windows.reshape(-1, spec.antennas, spec.taps)
+        if self._runtime.is_bound_here:
+            rows = self._graphs.encode(channels, form)
+        else:
+            rows = form.fields.pack(self._quantised(*self.aligner.align(channels), form))
+        return self._joined(offsets, rows, form, header)
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
-        layout, form = header.layout, self._format(header)
-        with self.device.stream() as stream:
-            fields = form.rows.unpack_on(stream, packed)
-            tokens = self._decode(stream, fields, form)
-            windows = self.aligner.restore_on(stream, tokens, fields, form.beams)
-            if not layout.in_frequency:
-                return stream.download(windows).view(np.complex64).reshape(-1, *layout.shape)
-            offsets = form.offset.unpack(packed)[:, 0]
-            return self._window(layout).spread_on(stream, offsets, windows)
+        layout, form = header.layout, self.format(self._channel_bits(header))
+        offsets, rows = self._split(packed, form, header)
+        if self._runtime.is_bound_here:
+            channels = self._graphs.decode(rows, form)
+        else:
+            fields = form.fields.unpack(rows)
+            channels = self.aligner.restore(self._tokens(fields, form), fields, form.beams)
+        windows = channels.reshape(len(packed), *layout.shape[:-2], *channels.shape[1:])
+        return spread_windows(offsets, windows, layout)
 
     def pack_scored(self, csi: Csi, header: Header) -> Scored:
-        """Errors are found among the tokens, so the channel is neither restored nor copied back."""
-        if header.layout.in_frequency:
+        """The loops find the errors among the tokens, and so need not restore the channel."""
+        if header.layout.in_frequency or self._runtime.is_bound_here:
             return super().pack_scored(csi, header)
-        form = self._format(header)
-        with self.device.stream() as stream:
-            aligned = self._encode(stream, self._upload(stream, csi), form)
-            decoded = self._decode(stream, aligned.fields, form)
-            scores = self.aligner.errors_on(stream, aligned, decoded, form.beams)
-            packed = form.rows.pack_on(stream, aligned.fields)
-        errors, energies = scores.reshape(len(csi), -1, 2).sum(1).T
+        aligner, form = self.aligner, self.format(self._channel_bits(header))
+        tokens, side, energies = aligner.align_with_energies(csi.reshape(-1, *csi.shape[-2:]))
+        fields = self._quantised(tokens, side, form)
+        decoded = self._tokens(fields, form)
+        errors = aligner.squared_errors(tokens, side, energies, decoded, form.beams)
+        errors, energies = (each.reshape(len(csi), -1).sum(1) for each in (errors, energies))
+        packed = self._joined(np.zeros(len(csi), np.int64), form.fields.pack(fields), form, header)
         values = self.spec.values * header.layout.ue_antennas
         return Scored.of(packed, errors / np.where(energies, energies, np.nan), header, values)
+
+    def warm(self) -> None:
+        antennas, taps = self.spec.antennas, self.spec.taps
+        for layout in (Layout((antennas, taps)), Layout((taps + 1, antennas), Domain.FREQUENCY)):
+            csi, header = np.ones((1, *layout.shape), np.complex64), self.header(layout)
+            with on_cpu():
+                self.unpack(self.pack_scored(csi, header).packed, header)
 
     def cost(self, header: Header) -> Cost:
         """Nothing is inline on a GPU, which an event loop must not wait for."""
         cost, size, nulls = super().cost(header), header.layout.size, has_nulls(header.layout)
-        small, on_cpu = (LINEAR_QUICK_VALUES if self._linear else QUICK_VALUES), self.device is CPU
-        if not nulls and (self._linear or not on_cpu):  # the CPU fills nulls
-            values = LINEAR_CHUNK_VALUES if on_cpu else CUDA_CHUNK_VALUES
+        small = LINEAR_QUICK_VALUES if self._linear else QUICK_VALUES
+        on_gpu = self._runtime.is_bound
+        if not nulls and (self._linear or on_gpu):  # filling nulls is slow
+            values = GPU_CHUNK_VALUES if on_gpu else LINEAR_CHUNK_VALUES
             cost = cost._replace(chunk=max(values // size, 1))
-        inline = 0 if self._on_gpu or nulls else small // size
+        inline = 0 if on_gpu or nulls else small // size
         return cost._replace(batchable=small // size, inline=inline)
 
     def budgets(self, layout: Layout) -> Sequence[int]:
@@ -143,32 +141,28 @@ class TransNetCodec(KernelCodec):
         values = self.spec.values * header.layout.ue_antennas
         return Validated.at(self._channel_bits(header), self._validation, values)
 
-    def _window(self, layout: Layout) -> Window:
-        return window_of(layout, self.spec.taps, self.device, None)
+    def _quantised(self, tokens: Tokens, side: Integers, form: Format) -> Integers:
+        """Each channel's fields."""
+        return np.concatenate([side, form.compander.quantise(self.encoder(tokens))], axis=1)
 
-    def _upload(self, stream: Stream, csi: Csi) -> Floats:
-        return stream.upload_csi(csi.reshape(-1, *csi.shape[-2:]))
+    def _tokens(self, fields: Integers, form: Format) -> Tokens:
+        return self.decoder(form.compander.restore(fields[:, self.aligner.side_fields :]))
 
-    def _encode(self, stream: Stream, channels: Floats, form: _Format) -> Aligned:
-        """Align, and fill the rest of each row of fields with the latent values' codes."""
-        aligned = self.aligner.align_on(stream, channels, form.rows.row_fields)
-        values = stream.through(self.encoder, aligned.tokens)
-        form.compander.quantise_on(stream, values, aligned.fields)
-        return aligned
+    def _joined(self, offsets: Integers, rows: Packed, form: Format, header: Header) -> Packed:
+        """Codewords, from each sample's offset and each channel's row of bytes."""
+        if header.bits == form.fields.bits:  # there is one channel, and no offset
+            return rows
+        offset = BitFields([offset_bits(header.layout, self.spec.taps)]).to_bits(offsets[:, None])
+        channels = unpack_bits(rows, form.fields.used).reshape(len(offsets), -1)
+        return pack_bits(np.concatenate([offset, channels], axis=1), header.bits)
 
-    def _decode(self, stream: Stream, fields: Integers, form: _Format) -> Floats:
-        return stream.through(self.decoder, form.compander.restore_on(stream, fields))
-
-    def _run_kernels_on(self, device: Device) -> None:
-        self.device, self.aligner = device, Aligner(self.spec, device)
-        self._format = lru_cache(CACHED)(self._make_format)
-
-    def _example_headers(self) -> Iterator[Header]:
-        """In angles and taps, and in FFT order."""
-        antennas, taps = self.spec.antennas, self.spec.taps
-        grid = Grid(parse_subcarriers("fft", taps + 1))
-        yield self.header(Layout((antennas, taps)))
-        yield self.header(Layout((taps + 1, antennas), Domain.FREQUENCY, grid=grid))
+    def _split(self, packed: Packed, form: Format, header: Header) -> tuple[Integers, Packed]:
+        """Undo `_joined`."""
+        if header.bits == form.fields.bits:
+            return np.zeros(len(packed), np.int64), packed
+        start, used = offset_bits(header.layout, self.spec.taps), form.fields.used
+        channels = unpack_bits(packed, start + used * header.layout.ue_antennas)[:, start:]
+        return first_field(packed, start), np.packbits(channels.reshape(-1, used), axis=1)
 
     def _check_sizes(self) -> None:
         """The compiled loops check no bounds, so a model's parts must agree before they run."""
@@ -178,19 +172,6 @@ class TransNetCodec(KernelCodec):
         sizes = (values.shape[1:], quantiser.centres.shape, quantiser.scales.shape[:1])
         if set(sizes) != {(spec.latent_values,)} or self.decoder(values).shape != tokens.shape:
             raise SetupError(f"the files of {self.name} do not fit its manifest.")
-
-    def _make_format(self, header: Header) -> _Format:
-        layout, bits = header.layout, self._channel_bits(header)
-        beams = int(self._quantiser.beams_for_bits[bits])
-        side = self.aligner.side_widths(beams)
-        depths = self._quantiser.depths(beams, bits - sum(side))
-        start = offset_bits(layout, self.spec.taps)
-        return _Format(
-            BitFields([start]),
-            RowFields([*side, *depths], layout.ue_antennas, start, header.bits, self.device),
-            beams,
-            self._quantiser.compander(depths, self.device),
-        )
 
     def _channel_bits(self, header: Header) -> int:
         """The bits for one UE antenna's angle-delay channel."""

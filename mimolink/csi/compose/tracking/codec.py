@@ -35,6 +35,7 @@ from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.nmse import nmse_ratios
 from mimolink.csi.signal.precoders import mean_sgcs
 from mimolink.errors import InvalidInputError, OutOfStepError
+from mimolink.runtime.sessions import on_cpu
 
 TRACKER = "track-2"  # changes whenever the meaning of an update's bits does
 NUMBER_BITS = 3
@@ -163,7 +164,8 @@ class TrackingCodec(Codec):
     def _after_intra(self, payload: Packed, state: State | None) -> Step:
         """The other codec's floats differ between CPUs, so they are rounded to seed the memory."""
         (codec, header), frames = self.intra, self._frames
-        recovered, number = codec.unpack(payload, header), _next_number(state)
+        with on_cpu():  # a GPU's differ by more, and the two ends may have different devices
+            recovered, number = codec.unpack(payload, header), _next_number(state)
         response, level = frames.unit_response(recovered)
         alignment = frames.first_alignment(level, state.alignment if state else None)
         levels = frames.to_frame(response) / SEED_STEP

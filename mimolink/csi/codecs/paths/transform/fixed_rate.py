@@ -12,9 +12,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.coding.arithmetic import Bits
+from mimolink.csi.coding.viterbi import ANY, best_windows
 
 WINDOW = 13
 SHAPES = (0.1, 0.5, 1.0)  # magnitudes are Rayleigh's to this power
@@ -38,15 +38,9 @@ def codebook(shape: int) -> Matrix:
 
 def encode(gains: Matrix, count: int, shape: int) -> Bits:
     """The `count` bits whose codeword is nearest to these gains, or about."""
-    shifts, points = np.diff(_ends(len(gains), count), prepend=0), codebook(shape)
-    parts = np.stack([points.real, points.imag])
-    seam = np.arange(-RUN_IN, RUN_IN)
-    state = _viterbi(gains[seam], shifts[seam], parts, -1)[RUN_IN - 1]
-    windows = _viterbi(gains, shifts, parts, state)
-    ports = np.arange(len(gains)).repeat(shifts)
-    return (windows[ports] >> WINDOW - (shifts.cumsum()[ports] - np.arange(count)) & 1).astype(
-        np.uint8
-    )
+    shifts, seam = np.diff(_ends(len(gains), count), prepend=0), np.arange(-RUN_IN, RUN_IN)
+    state = _search(gains[seam], shifts[seam], shape, ANY)[shifts[-RUN_IN:].sum()]
+    return (_search(gains, shifts, shape, state)[1:] & 1).astype(np.uint8)
 
 
 def decode(bits: Bits, ports: int, shape: int) -> Matrix:
@@ -60,33 +54,16 @@ def _ends(ports: int, count: int) -> Integers:
     return np.arange(1, ports + 1) * count // ports
 
 
-@compiled
-def _viterbi(gains: Matrix, shifts: Integers, parts: Floats, seam: int) -> Integers:
-    """Each port's window, whose newest bit is highest. It starts and ends at `seam`, if not -1."""
-    states = parts.shape[1]
-    costs = np.zeros((len(gains) + 1, states), np.float32)
-    for state in range(states if seam >= 0 else 0):
-        costs[0, state] = 0 if state == seam else 1e9
-    least = np.empty(states, np.float32)
-    for port in range(len(gains)):
-        # The oldest bits drop out, one at a time, and the best of each pair survives.
-        kept, source = states, costs[port]
-        for _ in range(shifts[port]):
-            kept //= 2
-            for state in range(kept):
-                least[state] = min(source[2 * state], source[2 * state + 1])
-            source = least[:kept].copy()
-        real, imag = gains[port].real, gains[port].imag
-        for first in range(0, states, kept):
-            target, reals, imags = costs[port + 1, first:], parts[0, first:], parts[1, first:]
-            for state in range(kept):
-                across, down = reals[state] - real, imags[state] - imag
-                target[state] = source[state] + across * across + down * down
-    windows, first, count = np.empty(len(gains), np.int64), max(seam, 0), states if seam < 0 else 1
-    for port in range(len(gains) - 1, -1, -1):
-        best = first
-        for state in range(first, first + count):
-            if costs[port + 1, state] < costs[port + 1, best]:
-                best = state
-        windows[port], first, count = best, (best << shifts[port]) % states, 1 << shifts[port]
-    return windows
+def _search(gains: Matrix, shifts: Integers, shape: int, seam: int) -> Integers:
+    """A gain's real and imaginary parts are two values that read one window."""
+    parts, ends = gains.view(np.float32), shifts.cumsum().repeat(2)
+    starts = np.arange(len(parts)) % 2 << WINDOW
+    levels, ones = _levels(shape), np.ones_like(parts)
+    return best_windows(parts, ones, ends, starts, levels, WINDOW, seam, seam)
+
+
+@cache
+def _levels(shape: int) -> Floats:
+    """The codebook's real parts and then its imaginary ones, with each index's bits reversed."""
+    points = codebook(shape).reshape((2,) * WINDOW).T.ravel()
+    return np.concatenate([points.real, points.imag])
