@@ -35,7 +35,6 @@ from trainer.engine.export import export, round_weights
 SECONDS = 1.0
 TRIALS, TRIAL_SECONDS = 2, 0.3
 SUB_BATCH = 32
-WHOLE_CODEC = {"mlserver": {"whole": "transnet-indoor-16"}}  # PyTriton's NumPy is too old for it
 MOST_TRITON_STREAMS = 8  # with 64, its server crashes
 
 
@@ -102,17 +101,22 @@ def against_peers(device: str) -> Iterator[Table]:
     model = cast(TransNetCodec, codec.catalogue.codecs_named(DEFAULT_MODEL)[0])
     csi = mimolink.generate("indoor", 2048, seed=77)
     tokens, paper_tokens = model.aligner.align(csi)[0], csi.view(np.float32)
+    pairs = csi[..., None].view(np.float32)
     paper = export(paper_encoder(), lambda count: {"tokens": torch.randn(count, 32, 64)}, "values")
     with ExitStack() as stack:
-        paper_file = Path(stack.enter_context(TemporaryDirectory())) / ENCODER
-        paper_file.write_bytes(paper)
-        files = {"shipped": SHIPPED / model.name / ENCODER, "paper": paper_file}
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        mimolink.export(model.name, folder)
+        files = {
+            "shipped": SHIPPED / model.name / ENCODER,
+            "paper": folder / "paper.onnx",
+            "exported": folder / ENCODER,
+        }
+        files["paper"].write_bytes(paper)
+        inputs = {"shipped": tokens, "paper": paper_tokens, "exported": pairs}
         ue = stack.enter_context(contenders.start_ours("ue", {cores[0]}, f"--device={device}"))
         echo = stack.enter_context(contenders.start_echo({cores[0]}))
         peers = [
-            stack.enter_context(
-                contenders.start_peer(name, {cores[0]}, device, files | WHOLE_CODEC.get(name, {}))
-            )
+            stack.enter_context(contenders.start_peer(name, {cores[0]}, device, files))
             for name in contenders.VARIANTS
         ]
         time.sleep(5)  # the peers open their ports before their models are loaded
@@ -120,10 +124,10 @@ def against_peers(device: str) -> Iterator[Table]:
         os.sched_setaffinity(0, {cores[-1]})
 
         def ways(batch: int, model: str) -> list[Way]:
-            inputs = (tokens if model == "shipped" else paper_tokens)[:batch]
-            expected = _in_sub_batches(CpuNetwork(files[model].read_bytes()), inputs)
+            rows = inputs[model][:batch]
+            expected = _in_sub_batches(CpuNetwork(files[model].read_bytes()), rows)
             theirs = [
-                way for peer in peers for way in contenders.peer_ways(peer, model, inputs, expected)
+                way for peer in peers for way in contenders.peer_ways(peer, model, rows, expected)
             ]
             return contenders.our_ways(ue, csi[:batch], codec.encode(csi[:batch])) + theirs
 
@@ -146,12 +150,11 @@ def against_peers(device: str) -> Iterator[Table]:
             rows += race(f"{n} clients", plain + helped, n)
         yield "Single samples, the same ONNX file", rows
 
-        packed = codec.encode(csi[:1]).packed.astype(np.float32)
-        whole = singles[:2] + contenders.peer_ways(peers[0], "whole", paper_tokens[:1], packed)
-        yield (
-            "Single samples, with MLServer calling our whole codec",
-            [row for n in (1, 8, 64) for row in race(f"{n} clients", best_ways(whole, n), n)],
-        )
+        whole_job = []
+        for batch, n in ((1, 1), (1, 8), (1, 64), (64, 2)):
+            best = best_ways(ways(batch, "exported"), n)
+            whole_job += race(f"batch {batch}, {n} clients", best, n)
+        yield "The whole job: the peers run our exported encoder, from CSI to bytes", whole_job
 
         rate = max(row["samples_per_s"] for row in rows if _is_plain_peer(row)) / 2
         yield (

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from statistics import median
 
-from benchmarks.contenders import PEERS, ROOT, environment_with
+from benchmarks.environments import PEERS, ROOT, environment_with
 from benchmarks.timing import ROUNDS, Table, ratio
 
 RELEASE = "f975baa"

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 import sys
 import sysconfig
 import time
@@ -10,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -18,6 +16,7 @@ import grpc
 import numpy as np
 import psutil
 
+from benchmarks.environments import PEERS, peer_python
 from benchmarks.load import Way
 from mimolink.client.processes import LOOPBACK, free_ports
 from mimolink.csi.codecs.codewords import Codewords
@@ -25,9 +24,6 @@ from mimolink.csi.signal.layout import Csi
 from mimolink.rpc.messages import put_report
 from mimolink.v1 import ue_pb2
 
-PEERS = Path(__file__).parent / "peers"
-ROOT = Path(__file__).parents[1]
-ENVIRONMENTS = ROOT / ".peers"
 VARIANTS = {"mlserver": ("plain", "batched-8", "batched-32"), "pytriton": ("batched", "delayed")}
 START_SECONDS = 120
 
@@ -95,28 +91,13 @@ def start_echo(cores: set[int]) -> Any:
     return started("echo", [sys.executable, "-m", "benchmarks.echo", port], port, cores)
 
 
-def environment_with(name: str, requirements: list[str]) -> Path:
-    """The Python of a virtual environment of its own, which is made once."""
-    folder = ENVIRONMENTS / name
-    record, wanted = folder / "installed", "\n".join(requirements)
-    if not record.exists() or record.read_text() != wanted:
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        for packages in (["pip>=25"], requirements):
-            subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
-        record.write_text(wanted)
-    return folder / "bin/python"
-
-
 def start_peer(name: str, cores: set[int], device: str, files: dict[str, Any]) -> Any:
-    requirements = (PEERS / f"{name}.txt").read_text()
-    if device == "cuda":
-        requirements = requirements.replace("onnxruntime", "onnxruntime-gpu[cuda,cudnn]")
-    python = environment_with(f"{name}-{device}", requirements.split())
+    python = peer_python(name, device)
     port, http_port = free_ports(2)
     models = [f"{model}={path}" for model, path in files.items()]
     command = [python, PEERS / f"run_{name}.py", port, http_port, device, *models]
     libraries = sysconfig.get_config_var("LIBDIR")
-    return started(name, command, port, cores, LD_LIBRARY_PATH=libraries, PYTHONPATH=str(ROOT))
+    return started(name, command, port, cores, LD_LIBRARY_PATH=libraries)
 
 
 def our_ways(ue: Server, csi: Csi, expected: Codewords) -> list[Way]:
@@ -129,8 +110,7 @@ def our_ways(ue: Server, csi: Csi, expected: Codewords) -> list[Way]:
     def is_right(streaming: bool, reply: bytes) -> bool:
         whole = ue_pb2.StreamEncodeCsiResponse.FromString(reply).response if streaming else None
         packed = (whole or ue_pb2.EncodeCsiResponse.FromString(reply)).codewords.packed
-        same = np.frombuffer(packed, np.uint8) == expected.packed.ravel()
-        return bool(same.mean() > 0.9)  # float rounding may move a value by one cell
+        return _agrees(packed, expected.packed)
 
     return [
         Way(
@@ -148,23 +128,15 @@ def our_ways(ue: Server, csi: Csi, expected: Codewords) -> list[Way]:
     ]
 
 
-def peer_ways(peer: Server, model: str, tokens: np.ndarray, expected: np.ndarray) -> list[Way]:
-    """One of the peer's models, from a float32 tensor to another."""
+def peer_ways(peer: Server, model: str, rows: np.ndarray, expected: np.ndarray) -> list[Way]:
+    """One of the peer's models, from a float32 tensor to a row for each sample."""
 
     def is_right(streaming: bool, reply: bytes) -> bool:
         if streaming and peer.name == "pytriton":
             response = inference.TritonStreamResponse.FromString(reply).infer_response
         else:
             response = inference.Response.FromString(reply)
-        values = np.frombuffer(b"".join(response.raw_output_contents), np.float32)
-        return values.size == expected.size and np.allclose(values, expected.ravel(), atol=1e-2)
-
-    def request(variant: str) -> bytes:
-        inputs = [{"name": "tokens", "datatype": "FP32", "shape": tokens.shape}]
-        message = inference.Request(
-            model_name=f"{model}-{variant}", inputs=inputs, raw_input_contents=[tokens.tobytes()]
-        )
-        return message.SerializeToString()
+        return _agrees(b"".join(response.raw_output_contents), expected)
 
     return [
         Way(
@@ -174,11 +146,25 @@ def peer_ways(peer: Server, model: str, tokens: np.ndarray, expected: np.ndarray
             peer.address,
             f"/inference.GRPCInferenceService/Model{'Stream' * streaming}Infer",
             streaming,
-            request(variant),
-            len(tokens),
+            peer_request(f"{model}-{variant}", rows).SerializeToString(),
+            len(rows),
             partial(is_right, streaming),
         )
-        for variant in VARIANTS[peer.name][: None if len(tokens) == 1 else 1]
+        for variant in VARIANTS[peer.name][: None if len(rows) == 1 else 1]
         for streaming in (False, True)
         if not (streaming and variant.startswith("batched-"))  # MLServer does not batch streams
     ]
+
+
+def peer_request(model: str, rows: np.ndarray) -> Any:
+    inputs = [{"name": "rows", "datatype": "FP32", "shape": rows.shape}]
+    return inference.Request(model_name=model, inputs=inputs, raw_input_contents=[rows.tobytes()])
+
+
+def _agrees(reply: bytes, expected: np.ndarray) -> bool:
+    values = np.frombuffer(reply, expected.dtype)
+    if values.size != expected.size:
+        return False
+    if expected.dtype == np.uint8:  # float rounding may move a value by one cell
+        return bool((values == expected.ravel()).mean() > 0.9)
+    return np.allclose(values, expected.ravel(), atol=1e-2)

@@ -27,7 +27,7 @@ CLIENT_START_SECONDS = 3
 
 
 def main(
-    device: Literal["cpu", "cuda"] = "cuda",
+    device: Literal["cuda", "cpu-graphs", "cpu"] = "cuda",
     photo: Path = PHOTOGRAPH,
     workers: int = 4,
     clients: int = 6,

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mimolink.csi.codecs.interface import Codec
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.signal.nmse import nmse_db
+    from mimolink.link.exporting import export
     from mimolink.link.importing import import_model
     from mimolink.report.contents import write_report
     from mimolink.rpc.transport import Tls
@@ -30,6 +31,7 @@ __all__ = [
     "Tls",
     "codec",
     "eigenvectors",
+    "export",
     "generate",
     "image_model",
     "import_model",
@@ -48,6 +50,7 @@ _HOMES = {
     "Tls": "rpc.transport",
     "codec": "client.local",
     "eigenvectors": "csi.codecs.ideal",
+    "export": "link.exporting",
     "generate": "channels.generate",
     "image_model": "client.local",
     "import_model": "link.importing",

@@ -8,7 +8,17 @@ import sys
 
 import typer
 
-from mimolink.cli import calibrate, csi, demo, generate, images, import_model, report, services
+from mimolink.cli import (
+    calibrate,
+    csi,
+    demo,
+    export,
+    generate,
+    images,
+    import_model,
+    report,
+    services,
+)
 from mimolink.core.exits import reporting_errors
 
 app = typer.Typer(
@@ -29,6 +39,7 @@ for command in (
     csi.decode,
     calibrate.calibrate,
     import_model.import_model,
+    export.export,
     images.send_image,
     images.encode_image,
     images.decode_image,

@@ -1,7 +1,6 @@
-"""An ONNX file, or our whole codec, as the peers run it: on one thread, in sub-batches."""
+"""An ONNX file as the peers run it: on one thread, in sub-batches, with nothing of ours."""
 
 import os
-from collections.abc import Callable
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -11,28 +10,20 @@ import onnxruntime as ort
 SUB_BATCH = 32
 
 
-def load(path: str, device: str) -> Callable[[np.ndarray], np.ndarray]:
-    if not path.endswith(".onnx"):
-        return _whole_codec(path, device)
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1  # the server has one core
-    session = ort.InferenceSession(path, options, providers=[f"{device.upper()}ExecutionProvider"])
+class Network:
+    """From float32 to a row of float32, or of bytes."""
 
-    def run(tokens: np.ndarray) -> np.ndarray:
-        if len(tokens) <= SUB_BATCH or device == "cuda":
-            return session.run(None, {"tokens": tokens})[0]
-        return np.concatenate(
-            [run(tokens[at : at + SUB_BATCH]) for at in range(0, len(tokens), SUB_BATCH)]
-        )
+    def __init__(self, path: str, device: str) -> None:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1  # the server has one core
+        provider, self._on_gpu = f"{device.upper()}ExecutionProvider", device == "cuda"
+        self._session = ort.InferenceSession(path, options, providers=[provider])
+        (port,), (output,) = self._session.get_inputs(), self._session.get_outputs()
+        self._name, self.sample_shape = port.name, tuple(port.shape[1:])
+        self.gives_bytes = output.type == "tensor(uint8)"
 
-    return run
-
-
-def _whole_codec(name: str, device: str) -> Callable[[np.ndarray], np.ndarray]:
-    """From CSI as pairs of floats to the codewords' bytes."""
-    import mimolink  # noqa: PLC0415 (only one peer can)
-
-    codec = mimolink.codec(name, device=device)
-    sample = codec.encode(np.ones((32, 32), np.complex64), domain="angle-delay")
-    model, header = codec.catalogue.decoding(sample.header)
-    return lambda pairs: model.pack(pairs.view(np.complex64), header).astype(np.float32)
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) <= SUB_BATCH or self._on_gpu:
+            return self._session.run(None, {self._name: rows})[0]
+        starts = range(0, len(rows), SUB_BATCH)
+        return np.concatenate([self(rows[start : start + SUB_BATCH]) for start in starts])

@@ -4,12 +4,12 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator
 
-import network
 import numpy as np
 import uvloop
 from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.settings import ModelParameters
 from mlserver.types import InferenceRequest, InferenceResponse, ResponseOutput
+from network import Network
 
 PORT, HTTP_PORT, DEVICE, *FILES = sys.argv[1:]
 BATCHING = {"plain": (0, 0), "batched-8": (8, 0.001), "batched-32": (32, 0.002)}
@@ -17,14 +17,15 @@ BATCHING = {"plain": (0, 0), "batched-8": (8, 0.001), "batched-32": (32, 0.002)}
 
 class Onnx(MLModel):
     async def load(self) -> bool:
-        self.run = network.load(self.settings.parameters.uri, DEVICE)
+        self.run = Network(self.settings.parameters.uri, DEVICE)
         return True
 
     async def predict(self, request: InferenceRequest) -> InferenceResponse:
         (tensor,) = request.inputs
         values = self.run(np.asarray(tensor.data.root, np.float32).reshape(tensor.shape))
+        datatype = "UINT8" if self.run.gives_bytes else "FP32"
         output = ResponseOutput(
-            name="values", shape=values.shape, datatype="FP32", data=values.ravel().tolist()
+            name="output", shape=values.shape, datatype=datatype, data=values.ravel().tolist()
         )
         return InferenceResponse(model_name=self.name, outputs=[output])
 

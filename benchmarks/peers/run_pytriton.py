@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable
 
-import network
 import numpy as np
+from network import Network
 from pytriton.decorators import batch
 from pytriton.model_config import DynamicBatcher, ModelConfig, Tensor
 from pytriton.triton import Triton, TritonConfig
@@ -13,9 +13,8 @@ PORT, HTTP_PORT, DEVICE, *FILES = sys.argv[1:]
 QUEUE_DELAYS_US = {"batched": 0, "delayed": 500}
 
 
-def inference(path: str) -> Callable[..., object]:
-    run = network.load(path, DEVICE)
-    return batch(lambda tokens: {"values": run(tokens)})
+def inference(network: Network) -> Callable[..., object]:
+    return batch(lambda rows: {"output": network(rows)})
 
 
 if __name__ == "__main__":
@@ -29,11 +28,13 @@ if __name__ == "__main__":
     with Triton(config=config) as triton:
         for name, path in (file.split("=") for file in FILES):
             for variant, delay in QUEUE_DELAYS_US.items():
+                network = Network(path, DEVICE)
+                dtype = np.uint8 if network.gives_bytes else np.float32
                 triton.bind(
                     f"{name}-{variant}",
-                    inference(path),
-                    inputs=[Tensor(name="tokens", dtype=np.float32, shape=(-1, -1))],
-                    outputs=[Tensor(name="values", dtype=np.float32, shape=(-1,))],
+                    inference(network),
+                    inputs=[Tensor(name="rows", dtype=np.float32, shape=network.sample_shape)],
+                    outputs=[Tensor(name="output", dtype=dtype, shape=(-1,))],
                     config=ModelConfig(
                         max_batch_size=2048,
                         batcher=DynamicBatcher(max_queue_delay_microseconds=delay),

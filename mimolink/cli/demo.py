@@ -74,22 +74,40 @@ def demo(
         "psnr_db": received.psnr_db,
         "latency_ms": 1000 * seconds,
     }
+    exported = {"codec": rows[0]["codec"], "nmse_db": _through_whole_graphs(channels["indoor"])}
     moving = {"bits": WALK_BITS, "alone_db": alone.nmse_db, "tracked_db": tracked.nmse_db}
     if as_json:
         print(
             json.dumps(
                 rows[0]
                 | {"psnr_db": received.psnr_db, "csi": rows, "image": image, "moving": moving}
+                | {"exported": exported}
             )
         )
         return
     show_table(rows)
     print(f"\n{ADVICE}\n")
     print(
+        f"{exported['codec']} as the two ONNX graphs that a GPU runs, and `mimolink export` "
+        f"writes: an NMSE of {exported['nmse_db']:.2f} dB.\n"
+    )
+    print(
         f"An outdoor UE at {WALK_KMH} km/h, in {WALK_BITS} bits every 5 ms: an NMSE of "
         f"{alone.nmse_db:.1f} dB, or {tracked.nmse_db:.1f} dB with --track.\n"
     )
     show_table([image])
+
+
+def _through_whole_graphs(csi: Any) -> float | None:
+    """The NMSE of the first run's model and bits, on ONNX Runtime's CPU provider."""
+    from mimolink.csi.signal.nmse import nmse_db
+    from mimolink.link.exporting import whole_graphs
+    from mimolink.registry.catalogue import Catalogue
+    from mimolink.runtime.sessions import CpuNetwork
+
+    _, graphs = whole_graphs(Catalogue(device="cpu"), *RUNS[0][1:])
+    encoder, decoder = map(CpuNetwork, graphs.values())
+    return nmse_db(csi, decoder(encoder(csi[..., None].view("f4"))).view("c8")[..., 0])
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
