@@ -29,8 +29,8 @@ from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import MimolinkError, OutOfStepError
 from mimolink.image.photo import digital
-from mimolink.image.symbol_files import Header, read_header, read_recording, write_symbols
-from mimolink.link import images
+from mimolink.image.symbol_files import Header, open_recording, read_header, write_symbols
+from mimolink.link import images, sdr
 from mimolink.registry.catalogue import Catalogue
 from mimolink.runtime.folder import ModelFolder
 
@@ -247,9 +247,9 @@ def test_any_sigmf_recording_of_symbols(catalogue, sent, scratch, data, value):
     path.write_text(json.dumps(meta))
     with refused_or_right():
         encoded, amplitude = read_header(path)
-        recording = read_recording(path, encoded.channel.shape[1], amplitude)
+        recording = open_recording(path, encoded.channel.shape[1], amplitude)
         codec = catalogue.images.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
-        assert images.decode_recording(codec, encoded, recording).image.shape == encoded.shape
+        assert sdr.decode_recording(codec, encoded, recording).image.shape == encoded.shape
 
 
 @given(seed=seeds, length=st.sampled_from([48, 400, 4000]))

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from mimolink.client.images import ReceivedImage
     from mimolink.csi.io.source import CsiSource
     from mimolink.image.streams import Matrices
+    from mimolink.image.tiling import Pixels
 
 ODD_GAIN_DB = 15  # a channel's mean gain that no Rayleigh draw is likely to have
+FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 
 ImageFile = Annotated[Path, Argument(metavar="FILE", help="A photograph of any size.")]
 Ratio = Annotated[
@@ -99,7 +101,7 @@ def send_image(
             "--direction, --codec and --bits go with --csi. To choose the image model, use --model."
         )
     if figure:
-        check_output(figure, (".pdf", ".svg", ".png"))
+        check_output(figure, FIGURE_SUFFIXES)
     pixels, profile = read_image(file)
     if out:
         check_image_output(out, *pixels.shape[:2])
@@ -134,6 +136,7 @@ def send_image(
             )
             notes = [
                 _frames_note(file),
+                _range_note(pixels),
                 _gain_note(snr, arrived.received_snr_db) if channel else None,
                 _streams_note(arrived.model, arrived.streams, streams or most_streams),
                 LOST if arrived.thumbnail_only else None,
@@ -162,18 +165,21 @@ def send_image(
 
 def encode_image(
     file: ImageFile,
-    out: Annotated[Path, Option(help="For the symbols: .sigmf-data, .cfile, .sc16 or .npy.")],
+    out: Annotated[Path, Option(help="For the samples: .sigmf-data, .cfile, .sc16, .cs8 or .npy.")],
     snr_db: Annotated[float, Option(help="That the receiver will have. If unsure, say less.")] = 10,
     ratio: Ratio = None,
     model: Model = None,
     channel: Channel = None,
     antennas: Antennas = None,
     streams: Streams = None,
+    samples_per_symbol: Annotated[
+        int, Option(min=1, help="From 2 up, shaped pulses that a radio can send as they are.")
+    ] = 1,
     models: options.Models = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Encode an image to symbols for your own radio, with no server.
+    """Encode an image for your own radio, with no server.
 
     With no --channel, the channel is the identity matrix.
     """
@@ -182,7 +188,7 @@ def encode_image(
     from mimolink.core.files import check_output
     from mimolink.image.files import read_image
     from mimolink.image.symbol_files import SUFFIXES, header_path, write_symbols
-    from mimolink.link import images
+    from mimolink.link import images, sdr
     from mimolink.registry.catalogue import Catalogue
 
     if channel and antennas:
@@ -193,9 +199,9 @@ def encode_image(
     images.check_antennas(antennas := antennas or images.usual_antennas(codec, streams))
     matrices = _read_channel(channel) if channel else np.eye(antennas, dtype=np.complex64)[None]
     known = images.KnownChannel(matrices, snr_db, streams)
-    encoded = images.encode_in_parts(codec, pixels, known)
+    encoded = sdr.transmit(codec, pixels, known, samples_per_symbol)
     write_symbols(out, encoded)
-    blocks, antennas, uses = encoded.symbols.shape
+    (blocks, antennas, _), uses = encoded.symbols.shape, encoded.uses
     powers = abs(encoded.symbols) ** 2
     results = {
         "model": codec.name,
@@ -204,6 +210,7 @@ def encode_image(
         "snr_db": snr_db,
         "ratio": blocks * uses / pixels.size,
         "channel_uses": blocks * uses,
+        "samples": blocks * uses * samples_per_symbol,
         "antennas": antennas,
         "streams": encoded.streams,
         "papr_db": 10 * float(np.log10(powers.max() / powers.mean())),
@@ -211,6 +218,7 @@ def encode_image(
     }
     notes = [
         _frames_note(file),
+        _range_note(pixels),
         _gain_note(snr_db, known.received_snr_db) if channel else None,
         _streams_note(codec.name, encoded.streams or 0, streams or min(matrices.shape[1:])),
     ]
@@ -225,39 +233,55 @@ def decode_image(
         Option(help="The .json or .sigmf-meta that encode-image wrote. By default, FILE's own."),
     ] = None,
     reference: Annotated[Path | None, Option(help="The image that was sent, for a PSNR.")] = None,
+    dtype: options.Dtype = None,
+    figure: Annotated[
+        Path | None, Option(help="Plot the spectrum, pilots and channel: .pdf, .svg or .png.")
+    ] = None,
     models: options.Models = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Decode the symbols that your radio received, with no server."""
-    from mimolink.client.images import LOST
+    """Decode what your radio recorded, with no server."""
+    from mimolink.core.files import check_output
     from mimolink.image.files import check_image_output, read_image, write_image
     from mimolink.image.metrics import psnr_db
-    from mimolink.image.symbol_files import read_header, read_recording
-    from mimolink.link import images
+    from mimolink.image.symbol_files import open_recording, read_header
+    from mimolink.link import sdr
     from mimolink.registry.catalogue import Catalogue
 
     encoded, amplitude = read_header(header or file)
     height, width, _ = encoded.shape
     check_image_output(out, height, width)
+    if figure and encoded.samples_per_symbol == 1:
+        raise InvalidInputError("--figure needs an image that was sent with --samples-per-symbol.")
+    if figure:
+        check_output(figure, FIGURE_SUFFIXES)
     sent = read_image(reference)[0] if reference else None
     if sent is not None and sent.shape != encoded.shape:
         raise InvalidInputError(
             f"--reference is not the image that was sent, of {width} by {height}."
         )
-    recording = read_recording(file, encoded.channel.shape[1], amplitude)
+    recording = open_recording(file, encoded.channel.shape[1], amplitude, dtype)
     catalogue = Catalogue(models, device).images
     codec = catalogue.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
-    codec = codec.for_waveform(encoded.waveform)
-    image, thumbnail_only = images.decode_recording(codec, encoded, recording)
-    write_image(out, image)
+    heard = sdr.decode_recording(codec.for_waveform(encoded.waveform), encoded, recording)
+    if figure and heard.reception:
+        from mimolink.report.figures import save
+        from mimolink.report.reception import reception_figure
+
+        save(reception_figure(heard.reception), figure)
+    if heard.failure:
+        write_image(thumbnail := out.with_suffix(".thumbnail.png"), heard.image)
+        raise InvalidInputError(f"only a thumbnail survived, in {thumbnail}. {heard.failure}")
+    write_image(out, heard.image)
     results = {
         "model": codec.name,
         "height": height,
         "width": width,
-        "psnr_db": None if sent is None else float(psnr_db(sent[None], image[None])[0]),
+        **heard.measured._asdict(),
+        "psnr_db": None if sent is None else float(psnr_db(sent[None], heard.image[None])[0]),
     }
-    show(results | _noted([LOST if thumbnail_only else None]), as_json)
+    show(results | _noted([*heard.faults]), as_json)
 
 
 def _read_channel(path: Path) -> "Matrices":
@@ -272,6 +296,16 @@ def _frames_note(file: Path) -> str | None:
 
     frames = count_frames(file)
     return f"only the first of {frames} frames was sent." if frames > 1 else None
+
+
+def _range_note(pixels: "Pixels") -> str | None:
+    unused_bits = 8 - max(int(pixels.max()) - 1, 0).bit_length()
+    if unused_bits < 2:
+        return None
+    return (
+        f"the image uses only 1/{2**unused_bits} of its range, so it is dark, which flatters "
+        f"its PSNR. If it holds {16 - unused_bits}-bit values in 16 bits, scale them to fill those."
+    )
 
 
 def _gain_note(snr_db: float, received_snr_db: float) -> str | None:

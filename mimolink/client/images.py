@@ -20,11 +20,11 @@ from mimolink.csi.codecs.request import Coding
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError
-from mimolink.image.encoded import EncodedImage, as_matrices, for_part
+from mimolink.image.encoded import EncodedImage, as_matrices, for_part, in_blocks
 from mimolink.image.files import to_pixels
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
-from mimolink.image.tiling import Part, Pixels, Shape
+from mimolink.image.tiling import Part, Pixels, Shape, tile_count
 from mimolink.link.outcome import Outcome
 from mimolink.rpc.images.messages import FADINGS, get_part, get_waveform
 from mimolink.rpc.messages import get_outcome, get_tensor, put_coding, put_report, put_tensor
@@ -167,15 +167,23 @@ class ImageClient(Connection):
         *,
         model: str | None = None,
         streams: int | None = None,
+        samples_per_symbol: int = 1,
     ) -> EncodedImage:
-        """Symbols for your own air interface, from the service at this address."""
+        """Symbols for your own air interface, from the service at this address.
+
+        samples_per_symbol: from 2 up, the result's `samples` are ready for a radio to send.
+        """
         pixels, matrices = to_pixels(image), as_matrices(as_array(channel))
-        parts, choice = self._plan(pixels.shape, _choice(ratio, model), max(matrices.shape[1:]))
+        parts, choice = [WHOLE], _choice(ratio, model)
+        if _count(samples_per_symbol, "samples a symbol") == 1:
+            parts, choice = self._plan(pixels.shape, choice, max(matrices.shape[1:]))
 
         def requests() -> Iterator[tuple[None, image_pb2.EncodeImageRequest]]:
             for part in parts:
                 known = _known(for_part(matrices, part, parts), snr_db, streams)
-                request = image_pb2.EncodeImageRequest(model=choice, channel=known)
+                request = image_pb2.EncodeImageRequest(
+                    model=choice, channel=known, samples_per_symbol=samples_per_symbol
+                )
                 put_tensor(request.image, pixels[part.rows, part.columns])
                 yield None, request
 
@@ -183,6 +191,8 @@ class ImageClient(Connection):
         for _, response in self._calls(self._images.EncodeImage, requests()):
             symbols.append(get_tensor(response.symbols, np.complex64, "the reply"))
         header = response.header
+        if header.samples_per_symbol > 1:
+            symbols = [in_blocks(symbols[0], tile_count(pixels.shape))]
         return EncodedImage(
             np.concatenate(symbols),
             matrices,
@@ -192,15 +202,21 @@ class ImageClient(Connection):
             pixels.shape,
             header.streams,
             get_waveform(header),
+            header.samples_per_symbol or 1,
         )
 
     def decode_image(self, encoded: EncodedImage, received: ArrayLike) -> Pixels:
-        """received: what became of the symbols, as (blocks, receive antennas, uses)."""
+        """received: what became of the symbols, as (blocks, receive antennas, uses).
+
+        If they were sent with `samples_per_symbol`, it is a recording of (samples, antennas).
+        """
         symbols = encoded.checked(as_array(received))
         choice = image_pb2.ImageModelChoice(
             name=encoded.model, id=encoded.model_id, ratio=str(encoded.ratio)
         )
-        parts, _ = self._plan(encoded.shape, choice, max(encoded.channel.shape[1:]))
+        parts = [WHOLE]
+        if encoded.samples_per_symbol == 1:
+            parts, _ = self._plan(encoded.shape, choice, max(encoded.channel.shape[1:]))
 
         def requests() -> Iterator[tuple[Part, image_pb2.DecodeImageRequest]]:
             for part in parts:
@@ -208,7 +224,9 @@ class ImageClient(Connection):
                     model=encoded.model,
                     model_id=encoded.model_id,
                     shape=part.shape(encoded.shape),
+                    uses=encoded.uses,
                     waveform=encoded.waveform,
+                    samples_per_symbol=encoded.samples_per_symbol,
                 )
                 matrices = for_part(encoded.channel, part, parts)
                 known = _known(matrices, encoded.snr_db, encoded.streams)
@@ -220,7 +238,10 @@ class ImageClient(Connection):
         for part, response in self._calls(self._images.DecodeImage, requests()):
             image[part.rows, part.columns] = get_tensor(response.image, np.uint8, "the reply")
             if response.thumbnail_only:
-                warn(LOST, stacklevel=2)
+                warn(
+                    f"only a thumbnail survived. {response.failure}" if response.failure else LOST,
+                    stacklevel=2,
+                )
         return image
 
     def _plan(

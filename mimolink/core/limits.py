@@ -18,4 +18,7 @@ GRAPH_BYTES = 512 * MIB  # of an imported ONNX file, with its weights
 REQUEST_TILES = 2048
 IMAGE_PIXELS = 64_000_000
 IMAGE_SIDE = 2**15
+SAMPLES_PER_SYMBOL = 64
+MODEM_ANTENNAS = 8
+BURST_SAMPLES = 2**27  # over all antennas
 SNR_DB = 100  # either way

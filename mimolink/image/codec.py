@@ -25,6 +25,8 @@ class Decoded(NamedTuple):
 class Burst(NamedTuple):
     symbols: Matrices  # (samples, antennas)
     lacks_pilots: bool = False  # they were sought, and noise could have matched them as well
+    snr: float | None = None  # of those pilots at a receive antenna, as a ratio
+    frequency_offset: float | None = None  # as a share of the symbol rate
 
 
 class ImageCodec(ABC):

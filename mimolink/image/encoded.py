@@ -24,17 +24,30 @@ class EncodedImage:
     shape: Shape
     streams: int | None = None
     waveform: int = FIRST_WAVEFORM
+    samples_per_symbol: int = 1  # if more, `symbols` holds each block's share of the samples
+
+    @property
+    def uses(self) -> int:
+        """Of the channel, in each block."""
+        return int(self.symbols.shape[2]) // self.samples_per_symbol
 
     @property
     def ratio(self) -> Fraction:
-        return Fraction(self.symbols.shape[2], TILE_VALUES)
+        return Fraction(self.uses, TILE_VALUES)
+
+    @property
+    def samples(self) -> Matrices:
+        """(samples, transmit antennas), in the order that a radio sends them."""
+        return in_time_order(self.symbols)
 
     @property
     def received_shape(self) -> Shape:
         return len(self.symbols), self.channel.shape[1], self.symbols.shape[2]
 
     def checked(self, received: np.ndarray) -> Matrices:
-        if received.dtype.kind != "c" or received.shape != self.received_shape:
+        if self.samples_per_symbol > 1:
+            received = as_recording(received, self.channel.shape[1], "the recording")
+        elif received.dtype.kind != "c" or received.shape != self.received_shape:
             raise InvalidInputError(
                 f"the received symbols are {received.dtype} of shape {received.shape}. They must "
                 f"be complex, and need {self.received_shape}: blocks, receive antennas, uses."
@@ -42,6 +55,29 @@ class EncodedImage:
         if not np.isfinite(received).all():
             raise InvalidInputError("there is NaN or an infinite value in the received symbols.")
         return np.asarray(received, np.complex64)
+
+
+def in_time_order(blocks: Matrices) -> Matrices:
+    """(blocks, antennas, uses) to (samples, antennas)."""
+    return blocks.mT.reshape(-1, blocks.shape[1])
+
+
+def in_blocks(samples: Matrices, blocks: int) -> Matrices:
+    return samples.reshape(blocks, -1, samples.shape[1]).mT
+
+
+def as_recording(values: np.ndarray, antennas: int, name: str) -> np.ndarray:
+    """(samples, antennas), from that, its transpose, or (blocks, antennas, uses)."""
+    if values.ndim == 3 and values.shape[1] == antennas:
+        values = in_time_order(values)
+    elif values.shape[1:] != (antennas,):
+        values = np.atleast_2d(values).T
+    if values.dtype.kind != "c" or values.shape[1:] != (antennas,):
+        raise InvalidInputError(
+            f"{name} is not complex, or not of {antennas} receive antennas. Give it as "
+            "(samples, antennas), or as (blocks, antennas, uses)."
+        )
+    return values
 
 
 def as_matrices(channel: np.ndarray) -> Matrices:

@@ -1,6 +1,7 @@
 """Symbols as files for a software-defined radio: SigMF, or .npy or raw I/Q with a JSON header."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,10 +10,11 @@ from pydantic import Field, ValidationError
 
 from mimolink.core import limits
 from mimolink.core.files import replacing
-from mimolink.csi.io.raw import RAW_SUFFIXES, SIGMF_SUFFIXES
-from mimolink.csi.io.stored import open_stored
+from mimolink.csi.io.raw import DTYPES, RAW_SUFFIXES, UINT8_ZERO, WrongShapeError, is_sigmf
+from mimolink.csi.io.stored import READERS, explaining, open_stored
+from mimolink.csi.io.stored_array import Stored
 from mimolink.errors import InvalidInputError, first_problem
-from mimolink.image.encoded import FIRST_WAVEFORM, EncodedImage, as_matrices
+from mimolink.image.encoded import FIRST_WAVEFORM, EncodedImage, as_matrices, as_recording
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import TILE_VALUES, check_size, tile_count
 from mimolink.runtime.manifests.base import Record
@@ -21,7 +23,6 @@ DATA, META = ".sigmf-data", ".sigmf-meta"
 SUFFIXES = (".npy", DATA, META, *RAW_SUFFIXES)
 SIGMF_KEY = "mimolink:image"
 BACK_OFF = 0.25  # the RMS amplitude in a radio's file: Gaussian symbols then stay within full scale
-INT16_FULL_SCALE = 2**15
 
 Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
 
@@ -36,6 +37,7 @@ class Header(Record):
     height: Side
     width: Side
     uses: int = Field(ge=1, le=TILE_VALUES)  # of the channel, in each block
+    samples_per_symbol: int = Field(default=1, ge=1, le=limits.SAMPLES_PER_SYMBOL)
     streams: int | None = Field(ge=1)
     snr_db: float
     channel: list[list[list[tuple[float, float]]]]  # real and imaginary parts
@@ -43,32 +45,32 @@ class Header(Record):
 
 
 def header_path(symbols: Path) -> Path:
-    return symbols.with_suffix(META if _is_sigmf(symbols) else ".json")
+    return symbols.with_suffix(META if _is_sigmf_pair(symbols) else ".json")
 
 
 def write_symbols(path: Path, encoded: EncodedImage) -> None:
-    """A .npy holds (blocks, antennas, uses), and the others (samples, antennas)."""
+    """As (samples, antennas), but for a .npy of symbols, which is (blocks, antennas, uses)."""
     height, width, _ = encoded.shape
-    _, antennas, uses = encoded.symbols.shape
     header = Header(
         model=encoded.model,
         model_id=encoded.model_id,
         waveform=encoded.waveform,
         height=height,
         width=width,
-        uses=uses,
+        uses=encoded.uses,
+        samples_per_symbol=encoded.samples_per_symbol,
         streams=encoded.streams,
         snr_db=encoded.snr_db,
         channel=np.stack([encoded.channel.real, encoded.channel.imag], axis=-1).tolist(),
-        amplitude=BACK_OFF if _is_stream(path) else 1,
+        amplitude=1 if path.suffix.lower() == ".npy" else BACK_OFF,
     ).model_dump()
-    with replacing(path.with_suffix(DATA) if _is_sigmf(path) else path) as draft:
-        _write_values(draft, encoded.symbols)
-    if _is_sigmf(path):
+    with replacing(path.with_suffix(DATA) if _is_sigmf_pair(path) else path) as draft:
+        _write_values(draft, encoded)
+    if _is_sigmf_pair(path):
         fields = {
             "core:datatype": "cf32_le",
             "core:version": "1.2.0",
-            "core:num_channels": antennas,
+            "core:num_channels": encoded.symbols.shape[1],
             "core:extensions": [{"name": "mimolink", "version": "1.0.0", "optional": True}],
             SIGMF_KEY: header,
         }
@@ -77,30 +79,34 @@ def write_symbols(path: Path, encoded: EncodedImage) -> None:
         draft.write_text(json.dumps(header) + "\n")
 
 
-def _write_values(path: Path, symbols: Matrices) -> None:
-    if not _is_stream(path):
+def _write_values(path: Path, encoded: EncodedImage) -> None:
+    if (suffix := path.suffix.lower()) == ".npy":
         with path.open("wb") as file:
-            return np.save(file, symbols)
-    values = np.ascontiguousarray(BACK_OFF * symbols.mT, "<c8").view("<f4")
-    if RAW_SUFFIXES.get(path.suffix.lower()) == "int16":
-        most = INT16_FULL_SCALE - 1
-        values = np.rint(values * INT16_FULL_SCALE).clip(-most, most).astype("<i2")
+            is_shaped = encoded.samples_per_symbol > 1
+            return np.save(file, encoded.samples if is_shaped else encoded.symbols)
+    values = np.ascontiguousarray(BACK_OFF * encoded.samples, "<c8").view("<f4")
+    if fields := DTYPES[RAW_SUFFIXES.get(suffix, "complex64")].fields:
+        part = fields["i"][0]
+        full_scale, zero = 2 ** (8 * part.itemsize - 1), UINT8_ZERO * (part.kind == "u")
+        values = (values * full_scale).clip(1 - full_scale, full_scale - 1)
+        values = np.rint(values + zero).astype(part)
     return values.tofile(path)
 
 
 def read_header(path: Path) -> tuple[EncodedImage, float]:
     """From a header, or the symbols beside it: an image with symbols of zero, and the amplitude."""
-    path = header_path(path)
+    if path.suffix.lower() not in (".json", META):
+        is_archive = is_sigmf(path) and not _is_sigmf_pair(path)
+        path = path if is_archive and not header_path(path).exists() else header_path(path)
     if not path.is_file():
         raise InvalidInputError(
             f"{path} does not exist. Give --header, with the file that encode-image wrote."
         )
     try:
-        fields = json.loads(path.read_bytes())
-        header = Header.model_validate(
-            fields["global"][SIGMF_KEY] if path.suffix == META else fields
-        )
+        header = Header.model_validate(_header_fields(path))
         channel = as_matrices(np.array(header.channel) @ [1, 1j])
+    except json.JSONDecodeError as error:
+        raise InvalidInputError(f"{path.name} is not valid JSON: {error}.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = f" ({first_problem(error)})" if isinstance(error, ValidationError) else ""
         raise InvalidInputError(
@@ -108,10 +114,9 @@ def read_header(path: Path) -> tuple[EncodedImage, float]:
             "encode-image wrote."
         ) from error
     check_size(header.height, header.width)
-    shape = (header.height, header.width, 3)
-    symbols = np.broadcast_to(np.complex64(0), (tile_count(shape), channel.shape[2], header.uses))
+    shape, samples = (header.height, header.width, 3), header.uses * header.samples_per_symbol
     encoded = EncodedImage(
-        symbols,
+        np.broadcast_to(np.complex64(0), (tile_count(shape), channel.shape[2], samples)),
         channel,
         header.snr_db,
         header.model,
@@ -119,37 +124,58 @@ def read_header(path: Path) -> tuple[EncodedImage, float]:
         shape,
         header.streams,
         header.waveform,
+        header.samples_per_symbol,
     )
     return encoded, header.amplitude
 
 
-def read_recording(path: Path, antennas: int, amplitude: float) -> Matrices:
-    """As (samples, antennas), at the symbols' own scale.
+def _header_fields(path: Path) -> object:
+    if path.suffix.lower() in (".json", META):
+        fields = json.loads(path.read_bytes())
+        return fields["global"][SIGMF_KEY] if is_sigmf(path) else fields
+    import sigmf  # noqa: PLC0415 (slow to import)
 
-    An array may also be the transpose of that, or (blocks, antennas, uses).
-    """
-    stored = open_stored(path, shape=f"-1,{antennas}" if _is_stream(path) else None)
-    values = stored.whole()
-    if values.ndim == 3 and values.shape[1] == antennas:
-        values = values.mT.reshape(-1, antennas)
-    elif values.shape[1:] != (antennas,):
-        values = np.atleast_2d(values).T
-    if values.dtype.kind != "c" or values.shape[1:] != (antennas,):
+    with explaining(path, path.name):
+        return sigmf.fromfile(path, skip_checksum=True).get_global_field(SIGMF_KEY)
+
+
+@dataclass(frozen=True)
+class RecordingFile:
+    """(samples, antennas) at the symbols' own scale, read a stretch at a time."""
+
+    name: str
+    stored: Stored
+    scale: float
+
+    def __len__(self) -> int:
+        return self.stored.shape[0]
+
+    def __getitem__(self, stretch: slice) -> Matrices:
+        with np.errstate(all="ignore"):
+            values = self.stored.read((stretch, slice(None))) * (1 / self.scale)
+            samples = values.astype(np.complex64, copy=False)
+        if not np.isfinite(samples).all():
+            raise InvalidInputError(
+                f"there is NaN, or a value too large, in {self.name}. If it is raw, check --dtype."
+            )
+        return samples
+
+
+def open_recording(
+    path: Path, antennas: int, amplitude: float, dtype: str | None = None
+) -> RecordingFile:
+    """dtype: of a raw file, if its name does not say."""
+    is_array = path.suffix.lower() in READERS and not dtype
+    try:
+        stored = open_stored(path, shape=None if is_array else f"-1,{antennas}", dtype=dtype)
+    except WrongShapeError as error:
         raise InvalidInputError(
-            f"{path.name} is not complex, or not of {antennas} receive antennas. Save it as "
-            "(samples, antennas), or as (blocks, antennas, uses)."
-        )
-    with np.errstate(all="ignore"):
-        recording = (values / (amplitude * stored.full_scale)).astype(np.complex64)
-    if not np.isfinite(recording).all():
-        raise InvalidInputError(f"there is NaN, or a value too large, in {path.name}.")
-    return np.asarray(recording)
+            f"{path.name} is empty, or is not of the header's {antennas} receive antennas."
+        ) from error
+    if stored.shape[1:] != (antennas,) or not stored.is_complex:
+        stored = Stored.of(as_recording(stored.whole(), antennas, path.name))
+    return RecordingFile(path.name, stored, amplitude * stored.full_scale)
 
 
-def _is_sigmf(path: Path) -> bool:
+def _is_sigmf_pair(path: Path) -> bool:
     return path.suffix.lower() in (DATA, META)
-
-
-def _is_stream(path: Path) -> bool:
-    """Whether it holds samples in turn, as a radio takes and gives them."""
-    return path.suffix.lower() in (*SIGMF_SUFFIXES, *RAW_SUFFIXES)

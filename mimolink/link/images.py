@@ -174,30 +174,6 @@ def decode_in_parts(codec: ImageCodec, encoded: EncodedImage, received: Matrices
     return codec.assemble(encoded.shape, encoded.channel, decode_part)
 
 
-def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Matrices) -> Decoded:
-    """From a radio's (samples, receive antennas), which may start early and end late."""
-    blocks, antennas, uses = encoded.received_shape
-    lacks_pilots = False
-    if len(encoded.channel) == 1 and len(recording) >= blocks * uses:
-        known = KnownChannel(encoded.channel, encoded.snr_db, encoded.streams)
-        first = codec.parts_and_channels(encoded.shape, encoded.channel)[0][0].blocks.stop
-        streams = known.plan(codec, first).count
-        recording, lacks_pilots = codec.synchronise(recording, blocks, first, streams)
-    if len(recording) != blocks * uses:
-        raise InvalidInputError(
-            f"the recording has {len(recording):,} samples an antenna, and the image needs "
-            f"{blocks * uses:,}. Give one sample for each symbol, from the first to the last."
-        )
-    decoded = decode_in_parts(codec, encoded, recording.reshape(blocks, uses, antennas).mT)
-    if lacks_pilots and decoded.thumbnail_only:
-        raise InvalidInputError(
-            "no pilots were found in the recording. It may hold only noise, or too weak a signal; "
-            "have more than one sample for each symbol; or have I and Q swapped or conjugated. "
-            "Check those, and that the header is this transmission's."
-        )
-    return decoded
-
-
 def receive(codec: ImageCodec, sent: Matrices, streams: int, air: Air, shape: Shape) -> Decoded:
     """Carry symbols over the air, and decode what arrives."""
     measured = air.true if air.measured else None

@@ -26,45 +26,47 @@ from mimolink.v1 import common_pb2 as mimolink_dot_v1_dot_common__pb2
 from mimolink.v1 import csi_pb2 as mimolink_dot_v1_dot_csi__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mimolink/v1/image.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\x91\x01\n\x0e\x46\x65\x64\x42\x61\x63kChannel\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12\x0f\n\x07nmse_db\x18\x02 \x01(\x11\x12)\n\tdirection\x18\x03 \x01(\x0e\x32\x16.mimolink.v1.Direction\x12\x18\n\x10\x66irst_subcarrier\x18\x04 \x01(\r\"\x93\x01\n\x0cKnownChannel\x12\x0e\n\x06snr_db\x18\x01 \x01(\x01\x12\'\n\x08matrices\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.TensorH\x00\x12/\n\x08\x66\x65\x64_back\x18\x03 \x01(\x0b\x32\x1b.mimolink.v1.FedBackChannelH\x00\x12\x0f\n\x07streams\x18\x04 \x01(\rB\x08\n\x06source\";\n\x10ImageModelChoice\x12\r\n\x05ratio\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\"n\n\x0bImageHeader\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\r\x12\x0c\n\x04uses\x18\x04 \x01(\r\x12\x0f\n\x07streams\x18\x05 \x01(\r\x12\x10\n\x08waveform\x18\x06 \x01(\r\"a\n\x10PlanImageRequest\x12\r\n\x05shape\x18\x01 \x03(\r\x12,\n\x05model\x18\x02 \x01(\x0b\x32\x1d.mimolink.v1.ImageModelChoice\x12\x10\n\x08\x61ntennas\x18\x03 \x01(\r\":\n\tImagePart\x12\x0c\n\x04rows\x18\x01 \x03(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\r\x12\x0e\n\x06\x62locks\x18\x03 \x03(\r\"d\n\x11PlanImageResponse\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12%\n\x05parts\x18\x02 \x03(\x0b\x32\x16.mimolink.v1.ImagePart\"\x92\x01\n\x12\x45ncodeImageRequest\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12,\n\x05model\x18\x02 \x01(\x0b\x32\x1d.mimolink.v1.ImageModelChoice\x12*\n\x07\x63hannel\x18\x03 \x01(\x0b\x32\x19.mimolink.v1.KnownChannel\"e\n\x13\x45ncodeImageResponse\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12$\n\x07symbols\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\"\x91\x01\n\x12\x44\x65\x63odeImageRequest\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12%\n\x08received\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12*\n\x07\x63hannel\x18\x03 \x01(\x0b\x32\x19.mimolink.v1.KnownChannel\"Q\n\x13\x44\x65\x63odeImageResponse\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12\x16\n\x0ethumbnail_only\x18\x02 \x01(\x08\"\xbd\x01\n\x0bRadioFaults\x12\x17\n\x0fphase_error_deg\x18\x01 \x03(\x01\x12\x15\n\rgain_error_db\x18\x02 \x03(\x01\x12\x14\n\x07\x63lip_db\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1d\n\x10\x63hannel_error_db\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0btrue_snr_db\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\n\n\x08_clip_dbB\x13\n\x11_channel_error_dbB\x0e\n\x0c_true_snr_db\"\xad\x01\n\nSimulation\x12#\n\x06\x66\x61\x64ing\x18\x01 \x01(\x0e\x32\x13.mimolink.v1.Fading\x12\x10\n\x08\x61ntennas\x18\x02 \x01(\r\x12\x0f\n\x07streams\x18\x03 \x01(\r\x12(\n\x06\x66\x61ults\x18\x04 \x01(\x0b\x32\x18.mimolink.v1.RadioFaults\x12-\n\x08reported\x18\x05 \x01(\x0b\x32\x1b.mimolink.v1.FedBackChannel\"s\n\x11SimulationOutcome\x12\x17\n\x0freceived_snr_db\x18\x01 \x01(\x01\x12\x16\n\x0ethumbnail_only\x18\x02 \x01(\x08\x12-\n\x08reported\x18\x03 \x01(\x0b\x32\x1b.mimolink.v1.FedBackChannel*T\n\tDirection\x12\x19\n\x15\x44IRECTION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44IRECTION_UPLINK\x10\x01\x12\x16\n\x12\x44IRECTION_DOWNLINK\x10\x02*W\n\x06\x46\x61\x64ing\x12\x16\n\x12\x46\x41\x44ING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x46\x41\x44ING_RAYLEIGH\x10\x01\x12\x0f\n\x0b\x46\x41\x44ING_AWGN\x10\x02\x12\x0f\n\x0b\x46\x41\x44ING_OFDM\x10\x03\x32\xfe\x01\n\x0cImageService\x12P\n\x0b\x45ncodeImage\x12\x1f.mimolink.v1.EncodeImageRequest\x1a .mimolink.v1.EncodeImageResponse\x12P\n\x0b\x44\x65\x63odeImage\x12\x1f.mimolink.v1.DecodeImageRequest\x1a .mimolink.v1.DecodeImageResponse\x12J\n\tPlanImage\x12\x1d.mimolink.v1.PlanImageRequest\x1a\x1e.mimolink.v1.PlanImageResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mimolink/v1/image.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\x91\x01\n\x0e\x46\x65\x64\x42\x61\x63kChannel\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12\x0f\n\x07nmse_db\x18\x02 \x01(\x11\x12)\n\tdirection\x18\x03 \x01(\x0e\x32\x16.mimolink.v1.Direction\x12\x18\n\x10\x66irst_subcarrier\x18\x04 \x01(\r\"\x93\x01\n\x0cKnownChannel\x12\x0e\n\x06snr_db\x18\x01 \x01(\x01\x12\'\n\x08matrices\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.TensorH\x00\x12/\n\x08\x66\x65\x64_back\x18\x03 \x01(\x0b\x32\x1b.mimolink.v1.FedBackChannelH\x00\x12\x0f\n\x07streams\x18\x04 \x01(\rB\x08\n\x06source\";\n\x10ImageModelChoice\x12\r\n\x05ratio\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\"\x8a\x01\n\x0bImageHeader\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\r\x12\x0c\n\x04uses\x18\x04 \x01(\r\x12\x0f\n\x07streams\x18\x05 \x01(\r\x12\x10\n\x08waveform\x18\x06 \x01(\r\x12\x1a\n\x12samples_per_symbol\x18\x07 \x01(\r\"a\n\x10PlanImageRequest\x12\r\n\x05shape\x18\x01 \x03(\r\x12,\n\x05model\x18\x02 \x01(\x0b\x32\x1d.mimolink.v1.ImageModelChoice\x12\x10\n\x08\x61ntennas\x18\x03 \x01(\r\":\n\tImagePart\x12\x0c\n\x04rows\x18\x01 \x03(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\r\x12\x0e\n\x06\x62locks\x18\x03 \x03(\r\"d\n\x11PlanImageResponse\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12%\n\x05parts\x18\x02 \x03(\x0b\x32\x16.mimolink.v1.ImagePart\"\xae\x01\n\x12\x45ncodeImageRequest\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12,\n\x05model\x18\x02 \x01(\x0b\x32\x1d.mimolink.v1.ImageModelChoice\x12*\n\x07\x63hannel\x18\x03 \x01(\x0b\x32\x19.mimolink.v1.KnownChannel\x12\x1a\n\x12samples_per_symbol\x18\x04 \x01(\r\"e\n\x13\x45ncodeImageResponse\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12$\n\x07symbols\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\"\x91\x01\n\x12\x44\x65\x63odeImageRequest\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12%\n\x08received\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12*\n\x07\x63hannel\x18\x03 \x01(\x0b\x32\x19.mimolink.v1.KnownChannel\"\x8f\x01\n\x13\x44\x65\x63odeImageResponse\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12\x16\n\x0ethumbnail_only\x18\x02 \x01(\x08\x12+\n\x08measured\x18\x03 \x01(\x0b\x32\x19.mimolink.v1.Measurements\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\t\"Q\n\x0cMeasurements\x12\x0e\n\x06snr_db\x18\x01 \x01(\x01\x12\x18\n\x10\x66requency_offset\x18\x02 \x01(\x01\x12\x17\n\x0f\x63lock_error_ppm\x18\x03 \x01(\x01\"\xbd\x01\n\x0bRadioFaults\x12\x17\n\x0fphase_error_deg\x18\x01 \x03(\x01\x12\x15\n\rgain_error_db\x18\x02 \x03(\x01\x12\x14\n\x07\x63lip_db\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1d\n\x10\x63hannel_error_db\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0btrue_snr_db\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\n\n\x08_clip_dbB\x13\n\x11_channel_error_dbB\x0e\n\x0c_true_snr_db\"\xad\x01\n\nSimulation\x12#\n\x06\x66\x61\x64ing\x18\x01 \x01(\x0e\x32\x13.mimolink.v1.Fading\x12\x10\n\x08\x61ntennas\x18\x02 \x01(\r\x12\x0f\n\x07streams\x18\x03 \x01(\r\x12(\n\x06\x66\x61ults\x18\x04 \x01(\x0b\x32\x18.mimolink.v1.RadioFaults\x12-\n\x08reported\x18\x05 \x01(\x0b\x32\x1b.mimolink.v1.FedBackChannel\"s\n\x11SimulationOutcome\x12\x17\n\x0freceived_snr_db\x18\x01 \x01(\x01\x12\x16\n\x0ethumbnail_only\x18\x02 \x01(\x08\x12-\n\x08reported\x18\x03 \x01(\x0b\x32\x1b.mimolink.v1.FedBackChannel*T\n\tDirection\x12\x19\n\x15\x44IRECTION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44IRECTION_UPLINK\x10\x01\x12\x16\n\x12\x44IRECTION_DOWNLINK\x10\x02*W\n\x06\x46\x61\x64ing\x12\x16\n\x12\x46\x41\x44ING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x46\x41\x44ING_RAYLEIGH\x10\x01\x12\x0f\n\x0b\x46\x41\x44ING_AWGN\x10\x02\x12\x0f\n\x0b\x46\x41\x44ING_OFDM\x10\x03\x32\xfe\x01\n\x0cImageService\x12P\n\x0b\x45ncodeImage\x12\x1f.mimolink.v1.EncodeImageRequest\x1a .mimolink.v1.EncodeImageResponse\x12P\n\x0b\x44\x65\x63odeImage\x12\x1f.mimolink.v1.DecodeImageRequest\x1a .mimolink.v1.DecodeImageResponse\x12J\n\tPlanImage\x12\x1d.mimolink.v1.PlanImageRequest\x1a\x1e.mimolink.v1.PlanImageResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mimolink.v1.image_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DIRECTION']._serialized_start=1789
-  _globals['_DIRECTION']._serialized_end=1873
-  _globals['_FADING']._serialized_start=1875
-  _globals['_FADING']._serialized_end=1962
+  _globals['_DIRECTION']._serialized_start=1992
+  _globals['_DIRECTION']._serialized_end=2076
+  _globals['_FADING']._serialized_start=2078
+  _globals['_FADING']._serialized_end=2165
   _globals['_FEDBACKCHANNEL']._serialized_start=90
   _globals['_FEDBACKCHANNEL']._serialized_end=235
   _globals['_KNOWNCHANNEL']._serialized_start=238
   _globals['_KNOWNCHANNEL']._serialized_end=385
   _globals['_IMAGEMODELCHOICE']._serialized_start=387
   _globals['_IMAGEMODELCHOICE']._serialized_end=446
-  _globals['_IMAGEHEADER']._serialized_start=448
-  _globals['_IMAGEHEADER']._serialized_end=558
-  _globals['_PLANIMAGEREQUEST']._serialized_start=560
-  _globals['_PLANIMAGEREQUEST']._serialized_end=657
-  _globals['_IMAGEPART']._serialized_start=659
-  _globals['_IMAGEPART']._serialized_end=717
-  _globals['_PLANIMAGERESPONSE']._serialized_start=719
-  _globals['_PLANIMAGERESPONSE']._serialized_end=819
-  _globals['_ENCODEIMAGEREQUEST']._serialized_start=822
-  _globals['_ENCODEIMAGEREQUEST']._serialized_end=968
-  _globals['_ENCODEIMAGERESPONSE']._serialized_start=970
-  _globals['_ENCODEIMAGERESPONSE']._serialized_end=1071
-  _globals['_DECODEIMAGEREQUEST']._serialized_start=1074
-  _globals['_DECODEIMAGEREQUEST']._serialized_end=1219
-  _globals['_DECODEIMAGERESPONSE']._serialized_start=1221
-  _globals['_DECODEIMAGERESPONSE']._serialized_end=1302
-  _globals['_RADIOFAULTS']._serialized_start=1305
-  _globals['_RADIOFAULTS']._serialized_end=1494
-  _globals['_SIMULATION']._serialized_start=1497
-  _globals['_SIMULATION']._serialized_end=1670
-  _globals['_SIMULATIONOUTCOME']._serialized_start=1672
-  _globals['_SIMULATIONOUTCOME']._serialized_end=1787
-  _globals['_IMAGESERVICE']._serialized_start=1965
-  _globals['_IMAGESERVICE']._serialized_end=2219
+  _globals['_IMAGEHEADER']._serialized_start=449
+  _globals['_IMAGEHEADER']._serialized_end=587
+  _globals['_PLANIMAGEREQUEST']._serialized_start=589
+  _globals['_PLANIMAGEREQUEST']._serialized_end=686
+  _globals['_IMAGEPART']._serialized_start=688
+  _globals['_IMAGEPART']._serialized_end=746
+  _globals['_PLANIMAGERESPONSE']._serialized_start=748
+  _globals['_PLANIMAGERESPONSE']._serialized_end=848
+  _globals['_ENCODEIMAGEREQUEST']._serialized_start=851
+  _globals['_ENCODEIMAGEREQUEST']._serialized_end=1025
+  _globals['_ENCODEIMAGERESPONSE']._serialized_start=1027
+  _globals['_ENCODEIMAGERESPONSE']._serialized_end=1128
+  _globals['_DECODEIMAGEREQUEST']._serialized_start=1131
+  _globals['_DECODEIMAGEREQUEST']._serialized_end=1276
+  _globals['_DECODEIMAGERESPONSE']._serialized_start=1279
+  _globals['_DECODEIMAGERESPONSE']._serialized_end=1422
+  _globals['_MEASUREMENTS']._serialized_start=1424
+  _globals['_MEASUREMENTS']._serialized_end=1505
+  _globals['_RADIOFAULTS']._serialized_start=1508
+  _globals['_RADIOFAULTS']._serialized_end=1697
+  _globals['_SIMULATION']._serialized_start=1700
+  _globals['_SIMULATION']._serialized_end=1873
+  _globals['_SIMULATIONOUTCOME']._serialized_start=1875
+  _globals['_SIMULATIONOUTCOME']._serialized_end=1990
+  _globals['_IMAGESERVICE']._serialized_start=2168
+  _globals['_IMAGESERVICE']._serialized_end=2422
 # @@protoc_insertion_point(module_scope)

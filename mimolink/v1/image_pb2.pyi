@@ -64,20 +64,22 @@ class ImageModelChoice(_message.Message):
     def __init__(self, ratio: _Optional[str] = ..., name: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class ImageHeader(_message.Message):
-    __slots__ = ("model", "model_id", "shape", "uses", "streams", "waveform")
+    __slots__ = ("model", "model_id", "shape", "uses", "streams", "waveform", "samples_per_symbol")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     USES_FIELD_NUMBER: _ClassVar[int]
     STREAMS_FIELD_NUMBER: _ClassVar[int]
     WAVEFORM_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_PER_SYMBOL_FIELD_NUMBER: _ClassVar[int]
     model: str
     model_id: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     uses: int
     streams: int
     waveform: int
-    def __init__(self, model: _Optional[str] = ..., model_id: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., uses: _Optional[int] = ..., streams: _Optional[int] = ..., waveform: _Optional[int] = ...) -> None: ...
+    samples_per_symbol: int
+    def __init__(self, model: _Optional[str] = ..., model_id: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., uses: _Optional[int] = ..., streams: _Optional[int] = ..., waveform: _Optional[int] = ..., samples_per_symbol: _Optional[int] = ...) -> None: ...
 
 class PlanImageRequest(_message.Message):
     __slots__ = ("shape", "model", "antennas")
@@ -108,14 +110,16 @@ class PlanImageResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[ImageHeader, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[ImagePart, _Mapping]]] = ...) -> None: ...
 
 class EncodeImageRequest(_message.Message):
-    __slots__ = ("image", "model", "channel")
+    __slots__ = ("image", "model", "channel", "samples_per_symbol")
     IMAGE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_PER_SYMBOL_FIELD_NUMBER: _ClassVar[int]
     image: _common_pb2.Tensor
     model: ImageModelChoice
     channel: KnownChannel
-    def __init__(self, image: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., model: _Optional[_Union[ImageModelChoice, _Mapping]] = ..., channel: _Optional[_Union[KnownChannel, _Mapping]] = ...) -> None: ...
+    samples_per_symbol: int
+    def __init__(self, image: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., model: _Optional[_Union[ImageModelChoice, _Mapping]] = ..., channel: _Optional[_Union[KnownChannel, _Mapping]] = ..., samples_per_symbol: _Optional[int] = ...) -> None: ...
 
 class EncodeImageResponse(_message.Message):
     __slots__ = ("header", "symbols")
@@ -136,12 +140,26 @@ class DecodeImageRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[ImageHeader, _Mapping]] = ..., received: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., channel: _Optional[_Union[KnownChannel, _Mapping]] = ...) -> None: ...
 
 class DecodeImageResponse(_message.Message):
-    __slots__ = ("image", "thumbnail_only")
+    __slots__ = ("image", "thumbnail_only", "measured", "failure")
     IMAGE_FIELD_NUMBER: _ClassVar[int]
     THUMBNAIL_ONLY_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
     image: _common_pb2.Tensor
     thumbnail_only: bool
-    def __init__(self, image: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., thumbnail_only: _Optional[bool] = ...) -> None: ...
+    measured: Measurements
+    failure: str
+    def __init__(self, image: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., thumbnail_only: _Optional[bool] = ..., measured: _Optional[_Union[Measurements, _Mapping]] = ..., failure: _Optional[str] = ...) -> None: ...
+
+class Measurements(_message.Message):
+    __slots__ = ("snr_db", "frequency_offset", "clock_error_ppm")
+    SNR_DB_FIELD_NUMBER: _ClassVar[int]
+    FREQUENCY_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    CLOCK_ERROR_PPM_FIELD_NUMBER: _ClassVar[int]
+    snr_db: float
+    frequency_offset: float
+    clock_error_ppm: float
+    def __init__(self, snr_db: _Optional[float] = ..., frequency_offset: _Optional[float] = ..., clock_error_ppm: _Optional[float] = ...) -> None: ...
 
 class RadioFaults(_message.Message):
     __slots__ = ("phase_error_deg", "gain_error_db", "clip_db", "channel_error_db", "true_snr_db")

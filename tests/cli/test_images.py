@@ -96,5 +96,7 @@ def test_a_recording_with_no_pilots_is_refused_but_a_weak_one_gives_a_thumbnail(
     for heard in (noise(len(sent)), np.repeat(sent, 2), sent.conj(), 0 * sent):
         with pytest.raises(InvalidInputError, match=r"no pilots.*noise.*each symbol.*conjugated"):
             decoded(heard)
-    assert "only a thumbnail" in decoded(sent + noise(len(sent)))
-    assert psnr_db(image, np.asarray(Image.open("a.png"))) > psnr_db(image, 0 * image + 128)
+    with pytest.raises(InvalidInputError, match=r"only a thumbnail.*SNR is -?[01]\.\d dB"):
+        decoded(sent + noise(len(sent)))
+    thumbnail = np.asarray(Image.open("a.thumbnail.png"))
+    assert psnr_db(image, thumbnail) > psnr_db(image, 0 * image + 128)

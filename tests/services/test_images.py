@@ -4,6 +4,7 @@ from dataclasses import replace
 import grpc
 import numpy as np
 import pytest
+from air import EVERYTHING, over_the_air
 from support import noise, psnr_db
 
 import mimolink
@@ -50,6 +51,19 @@ def test_ones_own_air_interface_in_either_direction(link, bs_link, photograph):
         bs_link.decode_image(encoded, received[..., :100])
     with pytest.raises(UnknownModelError, match="vit-mimo-photo are of waveform 99"):
         bs_link.decode_image(replace(encoded, waveform=99), received)
+
+
+def test_a_burst_for_a_radio_and_its_raw_recording(link, bs_link, photograph):
+    image = photograph[100:196, 200:328]
+    encoded = link.encode_image(image, [[1]], 15, samples_per_symbol=4)
+    assert encoded.samples.shape == (4 * 12 * 256, 1) and str(encoded.ratio) == "1/12"
+    arrived = bs_link.decode_image(encoded, over_the_air(encoded.samples, 4, **EVERYTHING)[:, 0])
+    ideal = link.send_image(image, 15, seed=1, channel=[[1]], true_snr_db=18).psnr_db
+    assert 0 < ideal - psnr_db(image, arrived) < 2
+    with pytest.warns(match=r"only a thumbnail.*measured SNR is [23]\."):
+        bs_link.decode_image(encoded, over_the_air(encoded.samples, 4, snr_db=3))
+    with pytest.raises(LimitExceededError, match="encode-image writes longer"):
+        link.encode_image(photograph, np.eye(2), 15, "1/6", samples_per_symbol=64)
 
 
 @pytest.mark.parametrize("direction", ["uplink", "downlink"])

@@ -29,6 +29,10 @@ SIGMF_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf", ".sigmf.gz", ".sigmf.x
 UINT8_ZERO = 127.5  # as an RTL-SDR has it
 
 
+class WrongShapeError(InvalidInputError):
+    """A capture does not have the shape that it was opened with."""
+
+
 def is_sigmf(path: Path) -> bool:
     return path.name.lower().endswith(SIGMF_SUFFIXES)
 
@@ -70,7 +74,7 @@ def read_sigmf(path: Path, shape: str | None) -> Stored:
     channels = recording.get_global_field("core:num_channels", 1)
     sizes = _fitted_shape(shape, recording.sample_count * channels, path)
     if channels > 1 and (len(sizes) < 2 or sizes[-1] != channels):
-        raise InvalidInputError(f"{path.name} has {channels} channels: end its --shape with them.")
+        raise WrongShapeError(f"{path.name} has {channels} channels: end its --shape with them.")
     row = math.prod(sizes[1:]) // channels
 
     def read(at: Index) -> NDArray[Any]:
@@ -91,7 +95,7 @@ def _fitted_shape(text: str | None, count: int, path: Path) -> tuple[int, ...]:
         if rows and not extra and first in (rows, -1):
             return rows, *rest
     problem = f"which do not have the shape {text}" if text else "and does not state their shape"
-    raise InvalidInputError(
+    raise WrongShapeError(
         f"{path.name} holds {count:,} complex values, {problem}. Give one such as "
         "--shape=-1,64,32, for any number of samples of 64 subcarriers by 32 antennas."
     )

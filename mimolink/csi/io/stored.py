@@ -91,11 +91,11 @@ def find_csi_files(path: Path, raw_dtype: str | None = None) -> list[Path]:
 def _open_file(path: Path, origin: str, options: ReadOptions) -> list[Stored]:
     if not path.is_file():
         raise InvalidInputError(f"{path} is not a file.")
-    with _explaining(path, origin):
+    with explaining(path, origin):
         arrays = choose(_variables(path, options), options.get("variable"), origin)
 
     def read(array: Stored, at: Index) -> NDArray[Any]:
-        with _explaining(path, origin):
+        with explaining(path, origin):
             return array.read(at)
 
     return [
@@ -134,7 +134,7 @@ def _variables(path: Path, options: ReadOptions) -> Variables:
 
 
 @contextmanager
-def _explaining(path: Path, origin: str) -> Iterator[None]:
+def explaining(path: Path, origin: str) -> Iterator[None]:
     try:
         yield
     except (MimolinkError, MemoryError, PermissionError):

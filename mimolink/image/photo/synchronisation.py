@@ -30,7 +30,9 @@ def find_burst(recording: Matrices, length: int, places: Integers, pilots: Matri
     count, streams = pilots.shape
     chance = betaincc(streams, count - streams, min(fit.max(), 1)) * len(scores) * COARSE * count
     lacks_pilots = bool(chance > FALSE_ALARMS and fit.max() < ENOUGH_FIT)
-    return Burst(recording[start : start + length] * rotation[:, None], lacks_pilots)
+    unexplained = max(1 - fit.max(), 1e-10) * count / (count - streams)
+    symbols = recording[start : start + length] * rotation[:, None]
+    return Burst(symbols, lacks_pilots, max(float(1 / unexplained - 1), 1e-3), float(turns))
 
 
 def _differential_correlation(

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from mimolink.core import limits
 from mimolink.core.parallel import IMAGE_POOL
-from mimolink.errors import LimitExceededError
+from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import ImageCodec
 from mimolink.image.tiling import TILE_VALUES, Shape, check_size, tile_count
-from mimolink.link import images
+from mimolink.link import images, sdr
 from mimolink.registry.catalogue import Catalogue
 from mimolink.rpc.images.known_channel import antennas_of, get_known
 from mimolink.rpc.images.messages import (
@@ -29,6 +30,7 @@ Request = image_pb2.EncodeImageRequest | image_pb2.DecodeImageRequest
 
 QUICK_ANTENNAS, QUICK_SECONDS = 8, 0.002
 MOST_PLANNED_BLOCKS = 2**20
+MODEM_SECONDS_A_BYTE = 4e-8  # of CPU time, roughly, for a recording
 
 
 class ImageHalves:
@@ -52,7 +54,18 @@ class ImageHalves:
             put_tensor(response.symbols, symbols)
             response.header.CopyFrom(header_of(codec, image.shape, streams))
 
-        await self._answer(work, codec, blocks, request)
+        def work_on_burst() -> None:
+            known = get_known(self._catalogue, request.channel, blocks)
+            encoded = sdr.transmit(codec, image, known, request.samples_per_symbol)
+            put_tensor(response.symbols, encoded.samples)
+            response.header.CopyFrom(header_of(codec, image.shape, encoded.streams or 0))
+            response.header.samples_per_symbol = request.samples_per_symbol
+
+        if request.samples_per_symbol > 1:
+            size = symbol_bytes(codec, blocks, antennas_of(request.channel))
+            await self._run_modem(work_on_burst, codec, blocks, size * request.samples_per_symbol)
+        else:
+            await self._answer(work, codec, blocks, request)
 
     async def decode(
         self, request: image_pb2.DecodeImageRequest, response: image_pb2.DecodeImageResponse
@@ -68,7 +81,21 @@ class ImageHalves:
             image, response.thumbnail_only = images.decode(codec, received, known, shape)
             put_tensor(response.image, image)
 
-        await self._answer(work, codec, blocks, request)
+        def work_on_burst() -> None:
+            known = get_known(self._catalogue, request.channel, blocks)
+            if received.shape[1:] != known.matrices.shape[1:2] or not header.uses:
+                raise InvalidInputError(
+                    "a recording is (samples, receive antennas), with a header that gives its uses."
+                )
+            heard = sdr.decode_burst(codec, received, known, shape, header.samples_per_symbol)
+            put_tensor(response.image, heard.image)
+            response.thumbnail_only, response.failure = bool(heard.failure), heard.failure or ""
+            response.measured.CopyFrom(image_pb2.Measurements(**heard.measured._asdict()))
+
+        if header.samples_per_symbol > 1:
+            await self._run_modem(work_on_burst, codec, blocks, received.nbytes)
+        else:
+            await self._answer(work, codec, blocks, request)
 
     async def plan(
         self, request: image_pb2.PlanImageRequest, response: image_pb2.PlanImageResponse
@@ -91,6 +118,19 @@ class ImageHalves:
     async def run(self, codec: ImageCodec, blocks: int, work: Callable[[], Result]) -> Result:
         """Do one end's work on an image, in a thread."""
         return await self._queue.run(Work(IMAGE_POOL, blocks * codec.block_seconds), work)
+
+    async def _run_modem(
+        self, work: Callable[[], None], codec: ImageCodec, blocks: int, size: int
+    ) -> None:
+        """size: of the samples, in bytes."""
+        if size > limits.TENSOR_BYTES:
+            raise LimitExceededError(
+                f"the burst takes {size:,} bytes, and the limit is {limits.TENSOR_BYTES:,}. "
+                "The command mimolink encode-image writes longer ones."
+            )
+        seconds = blocks * codec.block_seconds + MODEM_SECONDS_A_BYTE * size
+        with self._queue.place(size):
+            await self._queue.run(Work(IMAGE_POOL, seconds), work)
 
     async def _answer(
         self, work: Callable[[], None], codec: ImageCodec, blocks: int, request: Request

@@ -1,11 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from support import noise, psnr_db
 
 import mimolink
-from mimolink.image.symbol_files import read_header, read_recording
 from mimolink.link import images
 from mimolink.link.images import KnownChannel
 from mimolink.report.images import send_over
@@ -77,16 +74,6 @@ def test_symbols_of_no_image_give_a_thumbnail(codec, size):
 def test_a_dead_stream_is_no_worse_than_having_only_the_other(codec, image):
     dead, alone = np.complex64([np.diag([1, 0])]), np.ones((1, 1, 1), np.complex64)
     assert score(codec, image, 10, dead) == pytest.approx(score(codec, image, 10, alone), abs=0.3)
-
-
-def test_stored_symbols_still_decode(catalogue, photograph):
-    path = Path(__file__).parent / "stored.npy"
-    encoded, amplitude = read_header(path)
-    codec = catalogue.images.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
-    arrived, _ = images.decode_recording(
-        codec, encoded, read_recording(path, encoded.channel.shape[1], amplitude)
-    )
-    assert psnr_db(photograph[100:164, 200:296], arrived) == pytest.approx(34.64, abs=0.05)
 
 
 def test_it_is_the_default_for_anything_larger_than_a_tile(catalogue):
