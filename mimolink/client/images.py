@@ -26,7 +26,7 @@ from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Part, Pixels, Shape, tile_count
 from mimolink.link.outcome import Outcome
-from mimolink.rpc.images.messages import FADINGS, get_part, get_waveform
+from mimolink.rpc.images.messages import FADINGS, check_burst_bytes, get_part, get_waveform
 from mimolink.rpc.messages import get_outcome, get_tensor, put_coding, put_report, put_tensor
 from mimolink.v1 import image_pb2, ue_pb2
 
@@ -217,6 +217,8 @@ class ImageClient(Connection):
         parts = [WHOLE]
         if encoded.samples_per_symbol == 1:
             parts, _ = self._plan(encoded.shape, choice, max(encoded.channel.shape[1:]))
+        else:
+            check_burst_bytes(symbols.nbytes)
 
         def requests() -> Iterator[tuple[Part, image_pb2.DecodeImageRequest]]:
             for part in parts:

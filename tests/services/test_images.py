@@ -62,7 +62,9 @@ def test_a_burst_for_a_radio_and_its_raw_recording(link, bs_link, photograph):
     assert 0 < ideal - psnr_db(image, arrived) < 2
     with pytest.warns(match=r"only a thumbnail.*measured SNR is [23]\."):
         bs_link.decode_image(encoded, over_the_air(encoded.samples, 4, snr_db=3))
-    with pytest.raises(LimitExceededError, match="encode-image writes longer"):
+    with pytest.raises(LimitExceededError, match="decode-image take more"):
+        bs_link.decode_image(encoded, np.zeros(2**22 + 1, np.complex64))
+    with pytest.raises(LimitExceededError, match="decode-image take more"):
         link.encode_image(photograph, np.eye(2), 15, "1/6", samples_per_symbol=64)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from mimolink.core import limits
 from mimolink.core.parallel import IMAGE_POOL
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import ImageCodec
@@ -12,6 +11,7 @@ from mimolink.link import images, sdr
 from mimolink.registry.catalogue import Catalogue
 from mimolink.rpc.images.known_channel import antennas_of, get_known
 from mimolink.rpc.images.messages import (
+    check_burst_bytes,
     checked_block_count,
     get_finite,
     get_image,
@@ -123,11 +123,7 @@ class ImageHalves:
         self, work: Callable[[], None], codec: ImageCodec, blocks: int, size: int
     ) -> None:
         """size: of the samples, in bytes."""
-        if size > limits.TENSOR_BYTES:
-            raise LimitExceededError(
-                f"the burst takes {size:,} bytes, and the limit is {limits.TENSOR_BYTES:,}. "
-                "The command mimolink encode-image writes longer ones."
-            )
+        check_burst_bytes(size)
         seconds = blocks * codec.block_seconds + MODEM_SECONDS_A_BYTE * size
         with self._queue.place(size):
             await self._queue.run(Work(IMAGE_POOL, seconds), work)

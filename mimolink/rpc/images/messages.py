@@ -29,6 +29,14 @@ def symbol_bytes(codec: ImageCodec, blocks: int, antennas: int) -> int:
     return size
 
 
+def check_burst_bytes(size: int) -> None:
+    if size > limits.TENSOR_BYTES:
+        raise LimitExceededError(
+            f"the radio's samples take {size:,} bytes, and the limit is {limits.TENSOR_BYTES:,}. "
+            "The commands encode-image and decode-image take more."
+        )
+
+
 def header_of(codec: ImageCodec, shape: Shape, streams: int = 0) -> image_pb2.ImageHeader:
     return image_pb2.ImageHeader(
         model=codec.name,
