@@ -47,7 +47,7 @@ class CsiCalls:
         true_bytes = monitored * len(codewords) * layout.sample_bytes
         with self._queue.place(max(reply_bytes(plan, len(codewords)), true_bytes)):
             if monitored:
-                true = get_truth(request.true_csi, "the true CSI", (len(codewords), *layout.shape))
+                true = get_truth(request.true_csi, "the true CSI", len(codewords), layout)
                 scored = bs.Monitored(*await self._scoring(plan, codewords.packed, true))
                 recovered = scored.recovered
                 metrics.count_scores(plan, codewords, scored)

@@ -13,6 +13,7 @@ from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.compose.default import mode_plans
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Mean, Ratios
+from mimolink.csi.signal.noise import median_snr_db
 from mimolink.errors import UnknownModelError
 from mimolink.link import ue
 from mimolink.link.monitoring import Monitor
@@ -36,6 +37,7 @@ from ue_service.base_station import BaseStation
 from ue_service.settings import UeSettings
 
 STREAMED_BYTES = 2**19  # of CSI, up to which a quick codec reaches the BS on a lasting stream
+SNR_VALUES = 2**13
 
 
 class Sent(NamedTuple):
@@ -68,20 +70,20 @@ class CsiCalls:
                 )
                 sent = _counted(plan, *await route(plan, csi))
         put_codewords(response.codewords, sent.codewords.header, sent.codewords.packed)
-        put_outcome(response.outcome, sent.outcome)
+        _put_outcome(response.outcome, sent.outcome, sent.plan, csi)
 
     async def feedback(
         self, request: ue_pb2.FeedbackCsiRequest, response: ue_pb2.FeedbackCsiResponse
     ) -> None:
         (csi, layout), reference = get_report(request.report), None
         if request.HasField("reference"):
-            reference = get_truth(request.reference, "the reference", csi.shape)
+            reference = get_truth(request.reference, "the reference", len(csi), layout)
         with self._queue.place(0 if reference is None else reference.nbytes):
             plan, _, outcome, recovered = await self.feed_back(request.report, csi, layout)
             if reference is not None:
                 outcome.errors = Mean().add(await self._score(plan, reference, recovered))
         put_tensor(response.csi, recovered)
-        put_outcome(response.outcome, outcome)
+        _put_outcome(response.outcome, outcome, plan, csi)
         response.precoders = outcome.quantity != CHANNEL
 
     async def feed_back(self, report: csi_pb2.CsiReport, csi: Csi, layout: Layout) -> Sent:
@@ -144,6 +146,17 @@ class CsiCalls:
             return ue.score(plan, truth, recovered)
         work = Work.decoding(plan, len(truth))
         return await self._queue.run(work, ue.score, plan, truth, recovered, patience=math.inf)
+
+
+def _put_outcome(message: csi_pb2.CsiOutcome, outcome: Outcome, plan: Plan, csi: Csi) -> None:
+    """The SNR is estimated only where it has cost bits, as that takes time."""
+    put_outcome(message, outcome)
+    if outcome.stopped_short and outcome.quantity == CHANNEL:
+        snr_db, layout = plan.header.snr_db, plan.header.layout
+        if snr_db is None:
+            snr_db = median_snr_db(csi[: max(SNR_VALUES // layout.size, 1)], layout)
+        if snr_db < math.inf:
+            message.snr_db = snr_db
 
 
 def _counted(

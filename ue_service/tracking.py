@@ -15,6 +15,7 @@ from mimolink.csi.compose.tracking.codec import state_bytes
 from mimolink.csi.compose.tracking.ends import Reporter
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.prediction import Predictor
+from mimolink.csi.signal.survey import Survey
 from mimolink.errors import (
     DeadlineExceededError,
     InvalidInputError,
@@ -24,8 +25,8 @@ from mimolink.errors import (
 )
 from mimolink.rpc.messages import (
     get_coding,
-    get_report,
     get_tensor,
+    get_unsurveyed,
     optional,
     put_codewords,
     put_tensor,
@@ -57,6 +58,7 @@ class Tracked:
     bs_stream: AsyncStream
     name: str = ""
     error: float | None = None  # a running mean
+    survey: Survey | None = None  # of its reports, if they state no grid
 
     def restart(self, cause: str, plan: Plan | None = None) -> None:
         RESTARTS.labels(cause).inc(self.reporter.is_tracking)
@@ -89,11 +91,14 @@ class TrackingCalls:
     async def track(
         self, request: messages.TrackCsiRequest, response: messages.TrackCsiResponse
     ) -> None:
-        csi, layout = get_report(request.report)
+        csi, layout = get_unsurveyed(request.report)
+        if survey := self._survey(request, layout):
+            layout = survey.add(csi)
+        csi = layout.zeroed(csi)
         coding = replace(get_coding(request.report), track=request.track, predict=request.predict)
         plan = await self._decoders.plan(layout, coding)
         with self._queue.place(max(csi.nbytes, reply_bytes(plan, len(csi)))):
-            ue = self._tracked(request, plan)
+            ue = self._tracked(request, plan, survey)
             work = Work.encoding(plan, len(csi)).in_sequence()
             try:
                 if coding.predict:
@@ -112,7 +117,22 @@ class TrackingCalls:
         put_tensor(response.csi, recovered)
         metrics.count_codewords(ue.reporter.plan, Codewords(header, packed))
 
-    def _tracked(self, request: messages.TrackCsiRequest, plan: Plan) -> Tracked:
+    def _survey(self, request: messages.TrackCsiRequest, layout: Layout) -> Survey | None:
+        """It goes on for as long as the sequence does, and the same is stated."""
+        report, ue = request.report, self._ues.get()
+        if report.grid or not layout.in_frequency:
+            return None
+        stated = layout, report.subcarriers, report.nulls
+        goes_on = request.event != messages.TRACK_EVENT_NEW_SEQUENCE
+        return (
+            ue.survey
+            if ue and goes_on and ue.survey and ue.survey.stated == stated
+            else Survey(*stated)
+        )
+
+    def _tracked(
+        self, request: messages.TrackCsiRequest, plan: Plan, survey: Survey | None
+    ) -> Tracked:
         """This stream's UE, once it has taken the request's event and plan."""
         if request.event == messages.TRACK_EVENT_LOST and not request.encode_only:
             raise InvalidInputError("only a report from `encode` can be lost.")
@@ -120,6 +140,7 @@ class TrackingCalls:
         settings = layout, request.predict, request.encode_only
         size = state_bytes(plan.header) * (1 + request.encode_only)  # the state before a loss too
         size += Predictor.state_bytes(layout, request.predict) if request.predict else 0
+        size += survey.nbytes if survey else 0
         if not ue:
             stream = AsyncStream(self._open, "the BS")
             ue = self._ues.put(Tracked(Reporter(plan, request.predict), settings, stream), size)
@@ -134,7 +155,9 @@ class TrackingCalls:
             ue.restart("client")
         elif request.event == messages.TRACK_EVENT_LOST:
             ue.reporter.lost()
-        ue.name = request.ue[:LONGEST_NAME] or ue.name
+        if survey:  # which holds more samples, or fewer, with each report
+            self._ues.put(ue, size)
+        ue.name, ue.survey = request.ue[:LONGEST_NAME] or ue.name, survey
         return ue
 
     async def _relay(

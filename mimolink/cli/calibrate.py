@@ -32,7 +32,7 @@ def calibrate(
     record, name = start_record(), model_name(out)
     source = CsiSource.open(file, **reading)
     reports = some_reports(source)
-    codec, held_out = fit_site(name, reports, source.layout)
+    codec, held_out = fit_site(name, reports, source.layout_with_line)
     scored = spread_of(held_out, SCORED_SAMPLES, SCORED_VALUES)
     comparisons = Comparison.measure(plans_by_budget(codec, source.layout), scored)
     findings = Findings.of(codec.calibration, reports, source.layout)
@@ -58,6 +58,7 @@ def calibrate(
         "held_out_samples": len(scored),
         "plot": str(out / PLOT),
         "seconds": manifest.training.seconds,
+        "found_snr_db": source.findings.snr_db,
     }
     table = [
         {"bits": c.bits, "before_db": c.baseline_db, "nmse_db": c.own_db, "gain_db": -c.lag_db}

@@ -14,11 +14,10 @@ from mimolink.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from mimolink.csi.codecs.request import Coding
-    from mimolink.csi.signal.layout import Layout
+    from mimolink.csi.io.source import CsiSource
     from mimolink.link.outcome import Outcome
 
 SGCS_SAMPLES = 2000  # it costs more than the link does
-USELESS_NMSE_DB = -1
 
 
 @options.codes_csi
@@ -74,14 +73,13 @@ def feedback(
         if writer:
             writer.arrange = partial(outcome.quantity.restore, arrangement=source.arrangement)
         seconds = time.perf_counter() - started
-    results = _results(outcome, source.layout) | {
+    results = _results(source, coding, outcome, against_input=not clean) | {
         "sgcs": sgcs.value if outcome.sgcs is None else outcome.sgcs,
         "mean_rank": ranks.value,
         "scored_against": clean and clean.origin,
         "seconds": seconds,
-        "note": _note(coding, outcome, against_input=not clean),
     }
-    show(source.summary | results, as_json)
+    show(results, as_json)
 
 
 @options.codes_csi
@@ -109,7 +107,7 @@ def encode(
     coding, reading = Coding.split(codec, bits, cast(Options, flags))
     source = CsiSource.open(file, **reading)
     check_output(out)
-    plan = Catalogue(models, device).plan(source.layout, coding)
+    plan = Catalogue(models, device).plan(source.layout, coding.for_source(source))
     blocks, outcome = [], Outcome()
     if coding.in_sequence:
         parts = (
@@ -121,8 +119,7 @@ def encode(
         blocks.append(Codewords(plan.header, packed, source.arrangement))
         outcome.add(Outcome.of(blocks[-1], errors))
     write_codewords(out, blocks)
-    results = {"bytes": out.stat().st_size, "note": _note(coding, outcome)}
-    show(source.summary | _results(outcome, source.layout) | results, as_json)
+    show(_results(source, coding, outcome) | {"bytes": out.stat().st_size}, as_json)
 
 
 def decode(
@@ -152,20 +149,25 @@ def decode(
     show(stored.arrangement.counts | results, as_json)
 
 
-def _results(outcome: "Outcome", layout: "Layout") -> dict[str, Any]:
+def _results(
+    source: "CsiSource", coding: "Coding", outcome: "Outcome", against_input: bool = True
+) -> dict[str, Any]:
     from mimolink.csi.codecs.quantity import Precoders
+    from mimolink.link.notes import notes_on
 
     scored = outcome.quantity if isinstance(outcome.quantity, Precoders) else Precoders()
-    names = ("codec", "bits_per_sample", "fallback_samples", "nmse_db", "sgcs")
-    return {name: getattr(outcome, name) for name in names} | {"subbands": scored.bands(layout)}
-
-
-def _note(coding: "Coding", outcome: "Outcome", against_input: bool = True) -> str | None:
-    nmse_db, target = outcome.nmse_db, coding.target_nmse_db
-    if nmse_db is not None and nmse_db > USELESS_NMSE_DB:
-        if coding.predict:
-            return "nothing was predicted: if each packet has its own phase, give --rank"
-        return "almost nothing came back: check --axes, --domain, --codec and --bits"
-    if against_input and target is not None and nmse_db is not None and nmse_db > target:
-        return "the target was not reached within the budget"
-    return None
+    names = (
+        "codec",
+        "bits_per_sample",
+        "unused_bits_per_sample",
+        "fallback_samples",
+        "nmse_db",
+        "sgcs",
+    )
+    return {
+        **source.summary,
+        "found_snr_db": source.findings.snr_db,
+        **{name: getattr(outcome, name) for name in names},
+        "subbands": scored.bands(source.layout),
+        "note": "\n".join(notes_on(source.findings, coding, outcome, against_input)) or None,
+    }

@@ -21,9 +21,14 @@ Domain = Annotated[str | None, Option(help="angle-delay or frequency.")]
 Axes = Annotated[
     str | None, Option(help="Such as subcarrier,antenna,sample; or sionna, deepmimo or nr-toolbox.")
 ]
-Panel = Annotated[str | None, Option(help="POLARISATIONSxCOLUMNSxROWS; a linear array by default.")]
+Panel = Annotated[
+    str | None, Option(help="POLARISATIONSxCOLUMNSxROWS, such as 2x8x2. Else detected.")
+]
 Subcarriers = Annotated[
     str | None, Option(help="ascending, fft, or the indices, as -28..-1,1..28. Else detected.")
+]
+Nulls = Annotated[
+    str | None, Option(help="Rows to leave out, from 0, as 0,1,29..35; or none. Else detected.")
 ]
 Shape = Annotated[str | None, Option(help="Of a raw or SigMF file, such as -1,64,32.")]
 Dtype = Annotated[
@@ -92,6 +97,7 @@ READING = {  # the keys of ReadOptions, which is slow to import
     "axes": Axes,
     "panel": Panel,
     "subcarriers": Subcarriers,
+    "nulls": Nulls,
     "shape": Shape,
     "dtype": Dtype,
 }

@@ -10,8 +10,9 @@ def show(results: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(results))
         return
     shown = {key: value for key, value in results.items() if value is not None}
+    notes = shown.pop("note", "").splitlines()
     width = max(map(len, shown))
-    for key, value in shown.items():
+    for key, value in (*shown.items(), *(("note", note) for note in notes)):
         print(f"{key:<{width}}  {_text(key, value)}")
 
 

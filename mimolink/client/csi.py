@@ -13,9 +13,11 @@ from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.codecs.request import Coding, Options
 from mimolink.csi.io.arrangement import Arrangement
+from mimolink.csi.io.findings import Findings
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError, UnavailableError
+from mimolink.link.notes import notes_on
 from mimolink.link.outcome import Outcome
 from mimolink.rpc.messages import (
     get_codewords,
@@ -35,6 +37,13 @@ ENCODING_TRIES = 3
 class Feedback(Outcome):
     csi: Csi = field(repr=False)  # or precoders, as the BS recovered them
     arrangement: Arrangement  # the axes that the input was taken to have
+    findings: Findings  # its panel, grid and SNR
+    coding: Coding = field(repr=False)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the commands would remark on."""
+        return notes_on(self.findings, self.coding, self)
 
 
 class FeedbackPart(NamedTuple):
@@ -61,7 +70,12 @@ class CsiClient(Connection):
         coding, reading = Coding.split(codec, bits, options)
         source = CsiSource.of(csi, **reading)
         clean = None if reference is None else CsiSource.like(reference, source.axes)
-        result = Feedback(csi=np.empty(0, np.complex64), arrangement=source.arrangement)
+        result = Feedback(
+            csi=np.empty(0, np.complex64),
+            arrangement=source.arrangement,
+            findings=source.findings,
+            coding=coding,
+        )
         for _, recovered, outcome in self.feedback_parts(source, coding, clean):
             if not result.samples:
                 result.csi = np.empty((len(source), *recovered.shape[1:]), np.complex64)
@@ -74,8 +88,9 @@ class CsiClient(Connection):
         self, source: CsiSource, coding: Coding, reference: CsiSource | None = None
     ) -> Iterator[FeedbackPart]:
         """Request by request, for inputs larger than memory."""
+        coding = coding.for_source(source)
         if reference:
-            _check_alike("the reference", reference, len(source), source.layout)
+            reference = _as_truth("the reference", reference, len(source), source.layout)
         if coding.in_sequence:
             for part in send_sequences(self, source, coding, reference):
                 yield FeedbackPart(part.truth, part.recovered, part.outcome)
@@ -100,6 +115,7 @@ class CsiClient(Connection):
         """Have the UE at this address encode CSI. `scored=False` spares it a decoding."""
         coding, reading = Coding.split(codec, bits, options)
         source = CsiSource.of(csi, **reading)
+        coding = coding.for_source(source)
         for _ in range(ENCODING_TRIES):  # a new model may come part of the way
             outcome, parts = Outcome(), []
             for codewords, own in self._encode_parts(source, coding, scored):
@@ -135,7 +151,7 @@ class CsiClient(Connection):
         axes = codewords.arrangement.names if codewords.arrangement else layout.axes
         truth = None if true_csi is None else CsiSource.like(true_csi, axes)
         if truth:
-            _check_alike("the true CSI", truth, len(codewords), layout)
+            truth = _as_truth("the true CSI", truth, len(codewords), layout)
 
         def requests() -> Iterator[tuple[None, bs_pb2.DecodeCsiRequest]]:
             for start in range(0, len(codewords), layout.block):
@@ -157,12 +173,13 @@ def _quantity(response: Any, asked: Precoders | None = None) -> Quantity:
     return asked or (Precoders() if response.precoders else CHANNEL)
 
 
-def _check_alike(what: str, other: CsiSource, samples: int, layout: Layout) -> None:
+def _as_truth(what: str, other: CsiSource, samples: int, layout: Layout) -> CsiSource:
     own = other.layout
     if (len(other), own.shape, own.domain) != (samples, layout.shape, layout.domain):
         raise InvalidInputError(
             f"{what} has {len(other)} samples of {own}, but {samples} of {layout} were sent."
         )
+    return other.with_nulls_of(layout)
 
 
 def _reports(

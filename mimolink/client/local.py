@@ -32,7 +32,7 @@ class LocalCodec:
         """Encode one sample or many. `options` are the flags of `mimolink encode`."""
         coding, reading = Coding.split(self.name, bits, options)
         source = CsiSource.of(csi, **reading)
-        plan = self.catalogue.plan(source.layout, coding)
+        plan = self.catalogue.plan(source.layout, coding.for_source(source))
         with ONE_BLAS_THREAD:
             if coding.in_sequence:
                 sent = encode_sequences(plan, coding.predict, pieces(source))

@@ -1,6 +1,7 @@
 """`Link.track`: one moving UE, a report at a time."""
 
 from collections import deque
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,12 @@ from mimolink.client.csi import Feedback
 from mimolink.client.tracking import BsStream, UeStream
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.request import Coding
+from mimolink.csi.io.findings import Findings
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
-from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.metrics import Ratios
+from mimolink.csi.signal.survey import Survey
 from mimolink.errors import InvalidInputError
 from mimolink.link.outcome import Outcome
 from mimolink.v1 import ue_tracking_pb2
@@ -31,10 +34,12 @@ class Track:
         self, link: Connection, coding: Coding, name: str | None, options: ReadOptions
     ) -> None:
         self.outcome = Outcome()
+        coding = replace(coding, panel_is_found=not options.get("panel"))
         self._ue, self._bs = UeStream(link, coding), BsStream(link)
         self._name, self._options = name, options
         self._event: Any = None
         self._first: CsiSource | None = None
+        self._surveying: Survey
         self._unscored: deque[Csi] = deque()  # predictions whose time has not come
 
     def __enter__(self) -> Self:
@@ -59,18 +64,23 @@ class Track:
         if self._event == ue_tracking_pb2.TRACK_EVENT_LOST:
             self._event = None
             raise InvalidInputError("only a report from `encode` can be lost.")
-        source = self._read(csi)
-        truth = (source if reference is None else self._read(reference)).read()
-        codewords, recovered = self._send(source, time=time)
+        source, layout = self._survey(csi)
+        truth = layout.zeroed((source if reference is None else self._read(reference)).read())
+        codewords, recovered = self._send(source, layout, time=time)
         outcome = Outcome.of(codewords, self._errors(truth, recovered, codewords))
         self.outcome.add(outcome)
-        restored = outcome.quantity.restore(recovered, source.arrangement)
-        return Feedback(**vars(outcome), csi=restored, arrangement=source.arrangement)
+        return Feedback(
+            **vars(outcome),
+            csi=outcome.quantity.restore(recovered, source.arrangement),
+            arrangement=source.arrangement,
+            findings=Findings(layout, source.read, len(source), self._options),
+            coding=self._ue.coding,
+        )
 
     def encode(self, csi: ArrayLike) -> Codewords:
         """The next report, for your own air interface."""
-        source = self._read(csi)
-        codewords, _ = self._send(source, encode_only=True)
+        source, layout = self._survey(csi)
+        codewords, _ = self._send(source, layout, encode_only=True)
         return Codewords(codewords.header, codewords.packed, source.arrangement)
 
     def decode(self, codewords: Codewords, *, time: float | None = None) -> Csi:
@@ -86,21 +96,24 @@ class Track:
         self._event = ue_tracking_pb2.TRACK_EVENT_RESTART
 
     def _read(self, csi: ArrayLike) -> CsiSource:
-        """With the axes and subcarriers of the first, which one noisy estimate may not show."""
+        """As it is, and with the axes of the first, which one noisy estimate may not show."""
         options = self._options.copy()
         if self._first and np.iscomplexobj(csi) and np.shape(csi) == self._first.arrangement.shape:
             options["axes"] = ",".join(self._first.axes)
-            if (layout := self._first.layout).in_frequency:
-                options["subcarriers"] = str(layout.grid_or_plain).partition(";")[0]
-        source = CsiSource.of(csi, **options)
-        if not self._first or self._first.layout.shape != source.layout.shape:
-            self._first = source
-            self._unscored.clear()
-        return source
+        return CsiSource.unsurveyed(csi, options)
 
-    def _send(self, source: CsiSource, **fields: Any) -> tuple[Codewords, Csi]:
+    def _survey(self, csi: ArrayLike) -> tuple[CsiSource, Layout]:
+        """The next estimate, and the layout that it and those before it show."""
+        source = self._read(csi)
+        if not self._first or self._first.layout != source.layout:
+            stated = self._options.get("subcarriers"), self._options.get("nulls")
+            self._first, self._surveying = source, Survey(source.layout, *stated)
+            self._unscored.clear()
+        return source, self._surveying.add(source.read())
+
+    def _send(self, source: CsiSource, layout: Layout, **fields: Any) -> tuple[Codewords, Csi]:
         fields |= {"event": self._event, "ue": self._name}
-        sent = self._ue.send(source.read(), source.layout, **fields)
+        sent = self._ue.send(source.read(), layout, **fields)
         self._event = None
         return sent
 

@@ -8,6 +8,8 @@ from mimolink.csi.codecs.quantity import CHANNEL, Quantity
 from mimolink.csi.signal.metrics import Mean, Ratios
 from mimolink.registry.untrained import FALLBACK
 
+NOTABLY_UNUSED = 0.1
+
 
 @dataclass
 class Outcome:
@@ -18,6 +20,7 @@ class Outcome:
     model_ids: dict[str, str] = field(default_factory=dict)  # of the codecs used, by name
     quantity: Quantity = CHANNEL
     errors: Mean = field(default_factory=Mean)
+    unused_bits: float = 0  # among `bits`: they carry nothing
 
     @classmethod
     def of(cls, codewords: Codewords, errors: Ratios | None = None) -> Self:
@@ -29,6 +32,7 @@ class Outcome:
             {mode.codec: mode.model_id for mode in codewords.used},
             codewords.header.quantity,
             Mean() if errors is None else Mean().add(errors),
+            codewords.unused_bits,
         )
 
     def add(self, other: "Outcome") -> None:
@@ -36,6 +40,7 @@ class Outcome:
         self.fallback_samples += other.fallback_samples
         self.fell_back_from = self.fell_back_from or other.fell_back_from
         self.bits += other.bits
+        self.unused_bits += other.unused_bits
         if not other.model_ids.keys() <= self.model_ids.keys():
             ids = self.model_ids | other.model_ids
             self.model_ids = {name: ids[name] for name in sorted(ids, key=FALLBACK.__eq__)}
@@ -52,6 +57,15 @@ class Outcome:
     @property
     def bits_per_sample(self) -> float:
         return self.bits / self.samples
+
+    @property
+    def unused_bits_per_sample(self) -> float:
+        return self.unused_bits / self.samples
+
+    @property
+    def stopped_short(self) -> bool:
+        """Whether it left much of its budget unused."""
+        return self.unused_bits > NOTABLY_UNUSED * self.bits
 
     @property
     def nmse_db(self) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
@@ -70,7 +71,12 @@ class Catalogue:
         """How to encode. decodable: the trained models that the BS has, if that is known."""
         if coding.codec:
             versions = self.codecs_named(coding.codec)
-            return plan_named(_among(versions, decodable) or versions[0], layout, coding)
+            codec = _among(versions, decodable) or versions[0]
+            if layout.panel and coding.panel_is_found:
+                with suppress(InvalidInputError):
+                    return plan_named(codec, layout, coding)
+                layout = replace(layout, panel=None)
+            return plan_named(codec, layout, coding)
         models = self._default_models(layout, decodable)
         return plan_default(models, self.fallback, layout, coding)
 

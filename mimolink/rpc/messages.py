@@ -1,7 +1,6 @@
 """Between protobuf messages and arrays. All that arrives is checked here."""
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,9 +14,11 @@ from mimolink.csi.codecs.nesting import MOST_MODES, parse_nesting
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders
 from mimolink.csi.codecs.request import Coding
-from mimolink.csi.signal.grid_detection import check_nulls, find_grid
+from mimolink.csi.io.findings import Findings
 from mimolink.csi.signal.layout import Csi, Domain, Layout, check_finite
 from mimolink.csi.signal.metrics import Mean
+from mimolink.csi.signal.nulls import LEAST_SAMPLES
+from mimolink.csi.signal.survey import Survey
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.link.outcome import Outcome
 from mimolink.v1 import common_pb2, csi_pb2
@@ -78,15 +79,28 @@ def put_report(report: csi_pb2.CsiReport, csi: Csi, layout: Layout) -> None:
 
 
 def get_report(report: csi_pb2.CsiReport) -> tuple[Csi, Layout]:
+    """With zeros at its nulls. An SNR that only the batch as a whole shows is put in `report`."""
+    csi, layout = get_unsurveyed(report)
+    if layout.in_frequency and not report.grid:
+
+        def read(start: int, stop: int) -> Csi:
+            return csi[start:stop]
+
+        layout = Survey(layout, report.subcarriers, report.nulls).read_all(read, len(csi))
+        if len(csi) >= LEAST_SAMPLES and get_coding(report).needs_snr:
+            snr_db = Findings(layout, read, len(csi), {}).shared_snr_db
+            report.MergeFrom(csi_pb2.CsiReport(snr_db=snr_db))
+    return layout.zeroed(csi), layout
+
+
+def get_unsurveyed(report: csi_pb2.CsiReport) -> tuple[Csi, Layout]:
+    """The CSI as it was sent, and only what is stated of its layout."""
     csi = get_csi(report.csi, "the CSI")
     layout = _layout(csi.shape[1:], report.domain, report.panel[:LONGEST_NAME], report.grid)
-    if layout.in_frequency and not report.grid:
-        blocks = np.split(csi, range(layout.block, len(csi), layout.block))
-        return csi, replace(layout, grid=find_grid(blocks, report.subcarriers))
-    if report.subcarriers:
-        raise InvalidInputError("subcarriers need the frequency domain, and no grid beside them.")
-    if layout.grid:
-        check_nulls(csi, layout.grid)
+    if (report.grid or not layout.in_frequency) and (report.subcarriers or report.nulls):
+        raise InvalidInputError(
+            "subcarriers and nulls need the frequency domain, and no grid beside them."
+        )
     return csi, layout
 
 
@@ -103,6 +117,7 @@ def get_coding(report: csi_pb2.CsiReport) -> Coding:
         optional(report, "snr_db"),
         Precoders.asked(rank, report.subbands or None),
         max_nmse_db=optional(report, "max_nmse_db"),
+        panel_is_found=report.panel_is_found or not report.panel,
     )
 
 
@@ -121,11 +136,11 @@ def get_csi(tensor: common_pb2.Tensor, what: str) -> Csi:
     return csi
 
 
-def get_truth(tensor: common_pb2.Tensor, what: str, shape: tuple[int, ...]) -> Csi:
-    """CSI to score against, which must be like that which was encoded."""
-    if (truth := get_csi(tensor, what)).shape != shape:
+def get_truth(tensor: common_pb2.Tensor, what: str, samples: int, layout: Layout) -> Csi:
+    """CSI to score against, like that which was encoded, and with zeros at the same nulls."""
+    if (truth := get_csi(tensor, what)).shape != (shape := (samples, *layout.shape)):
         raise InvalidInputError(f"{what} has shape {truth.shape}, but the CSI had {shape}.")
-    return truth
+    return layout.zeroed(truth)
 
 
 def put_codewords(message: csi_pb2.Codewords, header: Header, packed: NDArray[np.uint8]) -> None:
@@ -159,6 +174,8 @@ def get_codewords(message: csi_pb2.Codewords) -> Codewords:
 def put_outcome(message: csi_pb2.CsiOutcome, outcome: Outcome) -> None:
     message.codec, message.model_id = outcome.codec, "+".join(outcome.model_ids.values())
     message.bits_per_sample = outcome.bits_per_sample
+    if outcome.unused_bits:
+        message.unused_bits_per_sample = outcome.unused_bits_per_sample
     if outcome.fell_back_from:
         message.fell_back_from = outcome.fell_back_from
         message.fallback_samples = outcome.fallback_samples
@@ -179,6 +196,7 @@ def get_outcome(message: csi_pb2.CsiOutcome, samples: int) -> Outcome:
         dict(zip(message.codec.split("+"), message.model_id.split("+"), strict=True)),
         Precoders() if of_precoders else CHANNEL,
         Mean(error * scored, scored),
+        message.unused_bits_per_sample * samples,
     )
 
 
@@ -247,6 +265,7 @@ def _coding_message(coding: Coding) -> csi_pb2.CsiReport:
         bits=bits and int(bits),
         target_nmse_db=coding.target_nmse_db,
         snr_db=coding.snr_db,
+        panel_is_found=coding.panel_is_found,
         max_nmse_db=coding.max_nmse_db,
         **_precoder_fields(coding.precoders) if coding.precoders else {},
     )

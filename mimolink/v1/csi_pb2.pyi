@@ -18,7 +18,7 @@ DOMAIN_ANGLE_DELAY: Domain
 DOMAIN_FREQUENCY: Domain
 
 class CsiReport(_message.Message):
-    __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "grid", "subcarriers", "max_nmse_db")
+    __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "grid", "subcarriers", "nulls", "panel_is_found", "max_nmse_db")
     CSI_FIELD_NUMBER: _ClassVar[int]
     DOMAIN_FIELD_NUMBER: _ClassVar[int]
     PANEL_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,8 @@ class CsiReport(_message.Message):
     SUBBANDS_FIELD_NUMBER: _ClassVar[int]
     GRID_FIELD_NUMBER: _ClassVar[int]
     SUBCARRIERS_FIELD_NUMBER: _ClassVar[int]
+    NULLS_FIELD_NUMBER: _ClassVar[int]
+    PANEL_IS_FOUND_FIELD_NUMBER: _ClassVar[int]
     MAX_NMSE_DB_FIELD_NUMBER: _ClassVar[int]
     csi: _common_pb2.Tensor
     domain: Domain
@@ -44,8 +46,10 @@ class CsiReport(_message.Message):
     subbands: int
     grid: str
     subcarriers: str
+    nulls: str
+    panel_is_found: bool
     max_nmse_db: float
-    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., codec: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., snr_db: _Optional[float] = ..., rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., grid: _Optional[str] = ..., subcarriers: _Optional[str] = ..., max_nmse_db: _Optional[float] = ...) -> None: ...
+    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., codec: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., snr_db: _Optional[float] = ..., rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., grid: _Optional[str] = ..., subcarriers: _Optional[str] = ..., nulls: _Optional[str] = ..., panel_is_found: _Optional[bool] = ..., max_nmse_db: _Optional[float] = ...) -> None: ...
 
 class Codewords(_message.Message):
     __slots__ = ("codec", "model_id", "sample_shape", "domain", "panel", "bits", "target_nmse_db", "samples", "packed", "precoders", "grid")
@@ -84,7 +88,7 @@ class PrecoderFormat(_message.Message):
     def __init__(self, rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ...) -> None: ...
 
 class CsiOutcome(_message.Message):
-    __slots__ = ("codec", "model_id", "bits_per_sample", "nmse_db", "scored_samples", "fell_back_from", "fallback_samples", "sgcs")
+    __slots__ = ("codec", "model_id", "bits_per_sample", "nmse_db", "scored_samples", "fell_back_from", "fallback_samples", "sgcs", "unused_bits_per_sample", "snr_db")
     CODEC_FIELD_NUMBER: _ClassVar[int]
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     BITS_PER_SAMPLE_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +97,8 @@ class CsiOutcome(_message.Message):
     FELL_BACK_FROM_FIELD_NUMBER: _ClassVar[int]
     FALLBACK_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     SGCS_FIELD_NUMBER: _ClassVar[int]
+    UNUSED_BITS_PER_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    SNR_DB_FIELD_NUMBER: _ClassVar[int]
     codec: str
     model_id: str
     bits_per_sample: float
@@ -101,4 +107,6 @@ class CsiOutcome(_message.Message):
     fell_back_from: str
     fallback_samples: int
     sgcs: float
-    def __init__(self, codec: _Optional[str] = ..., model_id: _Optional[str] = ..., bits_per_sample: _Optional[float] = ..., nmse_db: _Optional[float] = ..., scored_samples: _Optional[int] = ..., fell_back_from: _Optional[str] = ..., fallback_samples: _Optional[int] = ..., sgcs: _Optional[float] = ...) -> None: ...
+    unused_bits_per_sample: float
+    snr_db: float
+    def __init__(self, codec: _Optional[str] = ..., model_id: _Optional[str] = ..., bits_per_sample: _Optional[float] = ..., nmse_db: _Optional[float] = ..., scored_samples: _Optional[int] = ..., fell_back_from: _Optional[str] = ..., fallback_samples: _Optional[int] = ..., sgcs: _Optional[float] = ..., unused_bits_per_sample: _Optional[float] = ..., snr_db: _Optional[float] = ...) -> None: ...

@@ -1,20 +1,12 @@
-"""Grids: their text, their limits, and what is detected of them."""
+"""Grids: their text and their limits."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mimolink.csi.signal.grid import Grid, parse_subcarriers
-from mimolink.csi.signal.grid_detection import check_nulls, find_grid
+from mimolink.csi.signal.grid import Grid, parse_nulls, parse_subcarriers
 from mimolink.errors import InvalidInputError, LimitExceededError
-
-
-def multipath(samples=16, rows=64, antennas=8, seed=0):
-    rng = np.random.default_rng(seed)
-    delays = rng.uniform(0, 6, (samples, 1, 5))
-    gains = rng.normal(size=(samples, 5, antennas, 2)) @ [1, 1j]
-    return (np.exp(-2j * np.pi * np.arange(rows)[:, None] * delays / rows) @ gains).astype("F")
 
 
 def test_subcarriers_are_named_or_listed():
@@ -54,33 +46,32 @@ def test_a_grid_is_bounded(text):
 
 def test_a_grid_must_fit_its_samples():
     with pytest.raises(InvalidInputError, match="56 subcarriers are listed, but a sample has 64"):
-        find_grid([multipath()], "-28..-1,1..28")
+        Grid.parse("-28..-1,1..28").check((64, 8))
     with pytest.raises(InvalidInputError, match="dead antennas"):
         Grid.parse("0..3;dead=2").check((4, 2))
 
 
-@pytest.mark.parametrize("rows", [32, 63, 256])
-@pytest.mark.parametrize("samples", [1, 16])
-def test_fft_order_is_evident_with_no_nulls(rows, samples):
-    csi = multipath(samples, rows)
-    assert find_grid([csi]) is None
-    assert find_grid([np.fft.ifftshift(csi, axes=1)]) == Grid(parse_subcarriers("fft", rows))
+LISTED = [*range(-28, 0), *range(1, 29)]
 
 
-def test_nulls_and_their_order_are_evident():
-    csi = multipath()
-    csi[:, [0, 1, 2, 32, 62, 63]] = csi[:, :, 5] = 0
-    assert str(find_grid([csi])) == "-32..31;null=0..2,32,62,63;dead=5"
-    found = find_grid([np.fft.ifftshift(csi, axes=1)])
-    assert str(found) == "0..31,-32..-1;null=0,30..34;dead=5"
-    assert find_grid([csi], "fft").subcarriers[0] == 0
-    assert find_grid([csi * 0]) is None
+@pytest.mark.parametrize(
+    "text",
+    ["-28:-1,1:28", "[-28:1:-1 1:28]", str(LISTED), repr(np.array(LISTED)), str(np.array(LISTED))],
+)
+def test_subcarriers_may_be_spelt_as_matlab_or_python_does(text):
+    assert parse_subcarriers(text, 56) == tuple(LISTED)
 
 
-def test_what_is_null_only_in_early_samples_is_never_lost():
-    early, late = multipath(), multipath(seed=1)
-    early[:, :, 2] = early[:, 0] = late[:, 0] = 0
-    assert str(find_grid([early * 0, early, late])) == "-32..31;null=0"
-    check_nulls(early, grid := find_grid([early]))
-    with pytest.raises(InvalidInputError, match="sample 16 is not zero"):
-        check_nulls(np.concatenate([early, late]), grid)
+def test_matlabs_step_comes_second_and_names_take_any_case():
+    assert parse_subcarriers("-6:2:-2, 3:-1:1", 6) == (-6, -4, -2, 3, 2, 1)
+    assert parse_subcarriers("FFT", 4) == (0, 1, -2, -1)
+    with pytest.raises(InvalidInputError, match="'1:28:2' is no index or range"):
+        parse_subcarriers("1:28:2", 14)  # Python's slice, which MATLAB would read as 1 alone
+
+
+def test_nulls_are_rows_of_the_array():
+    assert parse_nulls("29..31, 0,1", 64) == (0, 1, 29, 30, 31)
+    assert parse_nulls("None", 64) == ()
+    for text in ("-7,7", "64", "0..63"):
+        with pytest.raises(InvalidInputError, match="from 0 to 63"):
+            parse_nulls(text, 64)

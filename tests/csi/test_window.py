@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support import Local, noise
 
+from mimolink import CsiSource
 from mimolink.channels.cost2100 import generate
 from mimolink.csi.signal.filling import extrapolate_guards, interpolate_antennas
 from mimolink.csi.signal.grid import Grid
-from mimolink.csi.signal.grid_detection import find_grid
 from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.csi.signal.nmse import nmse_db
 from mimolink.csi.signal.transforms import to_frequency
@@ -37,9 +37,8 @@ def error_db():
 
     def measure(csi, subcarriers=None):
         csi = np.ascontiguousarray(csi)
-        header = codec.header(
-            Layout(csi.shape[1:], Domain.FREQUENCY, None, find_grid([csi], subcarriers))
-        )
+        source = CsiSource.of(csi, axes="sample,subcarrier,antenna", subcarriers=subcarriers)
+        header = codec.header(source.layout)
         recovered = codec.unpack(codec.pack(csi, header), header)
         assert not recovered[csi == 0].any()
         return nmse_db(csi, recovered)

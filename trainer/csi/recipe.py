@@ -29,6 +29,7 @@ class CsiRecipe(Recipe, TransNetSettings):
     axes: str | None = Field(default=None, description="Such as subcarrier,antenna,sample.")
     panel: str | None = Field(default=None, description="Such as 2x8x2. By default, it is found.")
     subcarriers: str | None = Field(default=None, description="ascending, fft, or the indices.")
+    nulls: str | None = Field(default=None, description="Rows to leave out, from 0; or none.")
     shape: str | None = Field(default=None, description="Of a raw or SigMF file: -1,64,32.")
     dtype: str | None = Field(default=None, description="Of a raw file, such as int16.")
     calibrate: bool = Field(default=True, description="Calibrate the array first, if that pays.")

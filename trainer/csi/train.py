@@ -165,7 +165,8 @@ def _calibration(
     source, layout = channels.source, channels.layout
     if not (recipe.calibrate and source and layout.in_frequency) or run_format(recipe.out) == 1:
         return None
-    calibration = calibration_for(some_reports(source, np.flatnonzero(~held_out)), layout, spec)
+    reports = some_reports(source, np.flatnonzero(~held_out))
+    calibration = calibration_for(reports, source.layout_with_line, spec)
     if calibration:
         mixed = ", and its ports are mixed into a line" * (calibration.mixing is not None)
         stderr.print(f"The array is calibrated, as {calibration.panel or 'a line'}{mixed}.")

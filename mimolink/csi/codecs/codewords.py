@@ -15,6 +15,8 @@ from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.io.arrangement import Arrangement
 from mimolink.errors import InvalidInputError
 
+LEAST_UNUSED_BITS = 24  # fewer zeros may end any codeword
+
 
 @dataclass(frozen=True, eq=False)
 class Codewords:
@@ -87,6 +89,15 @@ class Codewords:
     @property
     def total_bits(self) -> int:
         return sum(self.bits_by_mode)
+
+    @property
+    def unused_bits(self) -> int:
+        """The zeros that pad codewords which had no more to say, as at a noise floor."""
+        if np.count_nonzero(self.packed[:, -2:-1]) == len(self) or self.header.length_bits:
+            return 0
+        used = 8 * (self.header.row_bytes - (self.packed[:, ::-1] != 0).argmax(1))
+        unused = self.lengths - used * self.packed.any(1)
+        return int(unused[unused >= LEAST_UNUSED_BITS].sum())
 
     @property
     def bits_per_sample(self) -> float:

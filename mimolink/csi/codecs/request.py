@@ -1,12 +1,13 @@
 """What a caller asks of an encoder."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict, cast
 
 from mimolink.core import limits
 from mimolink.csi.codecs.quantity import Precoders, Rank
 from mimolink.csi.io.options import ReadOptions
+from mimolink.csi.io.source import CsiSource
 from mimolink.errors import InvalidInputError
 
 
@@ -38,6 +39,7 @@ class Coding:
     track: bool = False  # each report may use those before it
     predict: int = 0  # report the channel of so many periods later
     max_nmse_db: float | None = None  # up to which the default model keeps a sample
+    panel_is_found: bool = False  # and not stated, so a codec that cannot take it gets none
 
     @classmethod
     def split(
@@ -52,6 +54,25 @@ class Coding:
         own = {key: reading.pop(key) for key in options if key in CodingOptions.__optional_keys__}
         precoders = Precoders.asked(own.pop("rank", None), own.pop("subbands", None))
         return cls(codec, bits, precoders=precoders, **own), cast(ReadOptions, reading)
+
+    def for_source(self, source: CsiSource) -> Self:
+        """With what was found of the input as a whole."""
+        if self.precoders and source.layout.antennas == 1 and not source.stated.get("axes"):
+            raise InvalidInputError(
+                f"{source.origin} is read as {','.join(source.axes)}, with one antenna, which has "
+                "no precoders. Name its --axes, such as deepmimo."
+            )
+        found: dict[str, Any] = {}
+        if self.needs_snr and source.shared_snr_db is not None:
+            found["snr_db"] = source.shared_snr_db
+        if source.layout.panel and not source.stated.get("panel"):
+            found["panel_is_found"] = True
+        return replace(self, **found) if found else self
+
+    @property
+    def needs_snr(self) -> bool:
+        """Whether the encoder would have to estimate the noise."""
+        return self.snr_db is None and self.target_nmse_db is None and not self.precoders
 
     @property
     def in_sequence(self) -> bool:

@@ -7,9 +7,9 @@ from mimolink.csi.io.axes import Reading, named_reading, parse_domain
 from mimolink.csi.io.inference import check_flat_order, infer_axes
 from mimolink.csi.io.options import ReadOptions, overridden
 from mimolink.csi.io.orders import misfit
-from mimolink.csi.io.probe import Piece, normalised, probe
+from mimolink.csi.io.probe import Piece, normalised, probe, without_constants
 from mimolink.csi.io.stored_array import NUMBERS, Stored
-from mimolink.csi.signal.layout import Panel
+from mimolink.csi.signal.layout import Domain, Panel
 from mimolink.errors import InvalidInputError, LimitExceededError
 
 
@@ -57,7 +57,7 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
         if has_parts or not domain:
             offset = _offset(pieces, has_parts, first.origin)
         pieces = [piece - offset * (piece != 0) for piece in pieces]
-        axes = axes or infer_axes(first, normalised(pieces), domain, panel)
+        axes = axes or _inferred(first, pieces, domain, panel)
     if flat_axes and not is_stated:
         check_flat_order(as_stored, normalised(pieces if has_parts else probe(arrays, None)))
     forms = [Form(array, _read_as(array, axes, panel), offset) for array in arrays]
@@ -67,6 +67,13 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
     if offset and layout.in_frequency:
         raise _unknown_offset(offset, first.origin)
     return forms
+
+
+def _inferred(stored: Stored, pieces: list[Piece], domain: Domain | None, panel: str | None) -> str:
+    try:
+        return infer_axes(stored, normalised(pieces), domain, panel)
+    except InvalidInputError:  # junk can drown the channel. Finding it takes longer than a test.
+        return infer_axes(stored, normalised(without_constants(pieces)), domain, panel)
 
 
 def _read_as(stored: Stored, axes: str, panel: str | None) -> Reading:

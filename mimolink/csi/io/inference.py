@@ -15,15 +15,16 @@ from mimolink.core import limits
 from mimolink.csi.io import benchmark
 from mimolink.csi.io.axes import Reading, named_reading
 from mimolink.csi.io.orders import asking_for_axes, fitting_orders, misfit, usual_orders
-from mimolink.csi.io.probe import Piece
+from mimolink.csi.io.probe import Piece, normalised
 from mimolink.csi.io.stored_array import Stored
-from mimolink.csi.signal.layout import Domain
+from mimolink.csi.signal.layout import Csi, Domain
 from mimolink.errors import InvalidInputError
 
 GATHERED = 1.25  # a concentration
 ALIKE = 0.5  # a likeness
 CLEARLY = 0.2  # a difference in likeness
 EDGE = 1.25  # a band's edge
+SMOOTHER = 1.3  # a ratio of roughness
 MOST_SUBBANDS = 32
 FEW_SAMPLES = SHORT_AXIS = 8
 TAPS_FIRST = "its taps seem to come before its angles"
@@ -69,6 +70,37 @@ def infer_axes(
     raise asking_for_axes(stored, doubt, fitting)
 
 
+def could_be_transposed(csi: Csi, in_frequency: bool) -> bool:
+    """Whether a batch's last two axes may be swapped. A few samples are too few to refuse."""
+    pieces = normalised([csi.astype(complex)])
+    if not in_frequency:
+        return min(csi.shape[-2:]) >= SHORT_AXIS and _has_edge_first(pieces[0], EDGE)
+    subcarriers, antennas = csi.shape[-2:]
+    if antennas < SHORT_AXIS or not _could_swap(subcarriers, antennas):
+        return False
+    # One direction that is near broadside looks just like one short delay.
+    is_one_wave = (
+        subcarriers >= min(antennas, MOST_SUBBANDS)
+        and abs(_correlation(pieces, -1)) > ALIKE + CLEARLY
+    )
+    return is_one_wave or _likeness(pieces, -1) > _likeness(pieces, -2) - CLEARLY
+
+
+def could_be_reshaped(csi: Csi) -> bool:
+    """Whether a raw response is far smoother along frequency with its last two sizes swapped."""
+    *batch, subcarriers, antennas = csi.shape
+
+    def roughness(values: Csi) -> float:
+        return 1 - float(
+            np.median(
+                [abs(_correlation([each], -2)) for each in normalised([values.astype(complex)])[0]]
+            )
+        )
+
+    swapped = csi.reshape(*batch, antennas, subcarriers)
+    return antennas > 1 and roughness(swapped) < roughness(csi) / SMOOTHER
+
+
 def check_flat_order(stored: Stored, pieces: list[Piece]) -> None:
     """Refuse flat rows whose last two axes seem swapped. pieces: in the benchmark's order."""
     if stored.is_complex:
@@ -106,7 +138,7 @@ def _subcarriers(reading: Reading) -> int | None:
 
 
 def _taps_come_first(pieces: list[Piece]) -> bool:
-    if not pieces or min(pieces[0].shape[-2:]) < SHORT_AXIS:
+    if _are_few(pieces) or min(pieces[0].shape[-2:]) < SHORT_AXIS:
         return False
     csi = np.concatenate(pieces)
     return _has_edge_first(csi, EDGE + FEW_SAMPLES / len(csi))  # a few may show one by chance
@@ -160,8 +192,10 @@ def _rival(pieces: list[Piece], ours: Reading, readings: list[Reading], is_state
         else:
             # Subcarriers usually far outnumber antennas. Where they do not, they must prove it.
             few = shape[own] <= limits.UE_ANTENNAS or (axis == -1 and _could_swap(*shape[-2:]))
-            if few and axis == -1 and not is_stated and _is_undecided(pieces, *shape[-2:]):
+            if axis == -1 and few and not is_stated and _has_antennas_first(*shape[-2:]):
                 return shape[axis]
+            if axis == -1 and shape[own] > SHORT_AXIS and _are_few(pieces):
+                continue  # `could_be_transposed` remarks on it
             most = _likeness(pieces, own) + (-CLEARLY if few and not is_stated else CLEARLY)
             if is_stated:  # only a plain contradiction counts, and a static UE is none
                 most = max(most + ALIKE * (axis != -1 and not few), 1 - CLEARLY)
@@ -184,13 +218,12 @@ def _is_usual_array(antennas: int) -> bool:
     return pow(2 * 3 * 5 * 7, limits.ANTENNAS.bit_length(), antennas) == 0
 
 
-def _is_undecided(pieces: list[Piece], subcarriers: int, antennas: int) -> bool:
-    """Whether the likeness of neighbours is no evidence for the documented order."""
-    if _is_usual_array(subcarriers) and not _is_usual_array(antennas):
-        return True
-    # One direction that is near broadside looks just like one short delay.
-    is_few = sum(map(len, pieces)) <= FEW_SAMPLES and subcarriers >= min(antennas, MOST_SUBBANDS)
-    return is_few and abs(_correlation(pieces, -1)) > ALIKE + CLEARLY
+def _has_antennas_first(subcarriers: int, antennas: int) -> bool:
+    return _is_usual_array(subcarriers) and not _is_usual_array(antennas)
+
+
+def _are_few(pieces: list[Piece]) -> bool:
+    return sum(map(len, pieces)) < FEW_SAMPLES
 
 
 def _concentration(pieces: list[Piece], axis: int) -> float:

@@ -19,6 +19,7 @@ class ReadOptions(TypedDict, total=False):
     axes: str | None  # "subcarrier,antenna,sample", or a preset such as "sionna"
     panel: str | None  # "2x8x2"
     subcarriers: str | None  # "ascending", "fft", or each row's index: "-28..-1,1..28"
+    nulls: str | None  # rows to leave out, counted from 0: "0,1,29..35", or "none"
     shape: str | None  # of a raw or SigMF file, in complex values: "40,64,32"
     dtype: str | None  # of a raw file: "int16" or "complex64"
 

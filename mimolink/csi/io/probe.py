@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mimolink.core import limits
 from mimolink.csi.io.stored_array import Index, Stored
+from mimolink.csi.signal.nulls import SAME_PHASE, STUCK
 
 Piece = NDArray[np.complex128]
 
@@ -37,6 +38,15 @@ def normalised(pieces: list[Piece]) -> list[Piece]:
     """Each row at a peak of one, so that a weak UE counts as much as a strong one."""
     peaks = (abs(piece).max(tuple(range(1, piece.ndim)), keepdims=True) for piece in pieces)
     return [piece / np.where(peak, peak, 1) for piece, peak in zip(pieces, peaks, strict=True)]
+
+
+def without_constants(pieces: list[Piece]) -> list[Piece]:
+    """With zeros at the few entries that are stuck at a few phases, as junk in guard bands is."""
+    if not pieces:
+        return pieces
+    phases = np.sort(np.angle(np.concatenate(pieces)), axis=0)
+    varies = (np.diff(phases, axis=0) > SAME_PHASE).sum(0) >= STUCK * len(phases)
+    return [piece * varies for piece in pieces] if varies.mean() > 0.5 else pieces
 
 
 def _indices(stored: Stored, part: int | None) -> Iterator[Index]:

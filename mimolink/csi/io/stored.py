@@ -13,6 +13,8 @@ import numpy as np
 from natsort import natsorted
 from numpy.typing import NDArray
 
+from mimolink.csi.io.arrangement import SAMPLE_AXES
+from mimolink.csi.io.axes import PART
 from mimolink.csi.io.notes import note_in_npy
 from mimolink.csi.io.options import ReadOptions, overridden, stated_by_name
 from mimolink.csi.io.raw import RAW_SUFFIXES, SIGMF_SUFFIXES, is_sigmf, read_raw, read_sigmf
@@ -40,7 +42,9 @@ LOOKALIKES = {
 def open_arrays(path: Path, options: ReadOptions) -> list[Stored]:
     """The CSI of a file, or of the files in and below a folder: one array or many, in order."""
     if not path.is_dir():
-        return _open_file(path, path.name, options)
+        return _along_first_axis(
+            _open_file(path, path.name, options), path.name, options.get("axes")
+        )
 
     @lru_cache(1)  # so that only one file is open, or in memory
     def opened(file: Path) -> list[Stored]:
@@ -50,13 +54,35 @@ def open_arrays(path: Path, options: ReadOptions) -> list[Stored]:
         return opened(file)[element].read(at)
 
     by_folder = stated_by_name(path)
-    return [
+    arrays = [
         replace(
             array, read=partial(read, file, element), stated=overridden(by_folder, array.stated)
         )
         for file in natsorted(find_csi_files(path, options.get("dtype")))
         for element, array in enumerate(opened(file))
     ]
+    return _along_first_axis(arrays, path.name, options.get("axes"))
+
+
+def _along_first_axis(arrays: list[Stored], origin: str, axes: str | None) -> list[Stored]:
+    """As one array, if the axes name one more than each has, and it is not one of samples."""
+    first, names = arrays[0], [name.strip() for name in (axes or "").split(",")]
+    has_unnamed_part = not first.is_complex and PART not in names
+    if len(names) + has_unnamed_part != len(first.shape) + 1 or not arrays[1:]:
+        return arrays
+    if {names[0], names[-1]} & {*SAMPLE_AXES}:
+        return arrays
+    if other := next((each for each in arrays if each.shape != first.shape), None):
+        raise InvalidInputError(
+            f"each array of {origin} is one {names[0]}, but {first.origin} has the shape "
+            f"{first.shape}, and {other.origin} has {other.shape}."
+        )
+
+    def read(at: Index) -> NDArray[Any]:
+        return np.stack([array.read(at[1:]) for array in arrays[at[0]]])
+
+    shape = (len(arrays), *first.shape)
+    return [replace(first, shape=shape, read=read, origin=origin, may_lack=None)]
 
 
 def open_stored(

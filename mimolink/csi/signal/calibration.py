@@ -63,7 +63,8 @@ class Calibration:
         rows = {subcarrier: row for row, subcarrier in enumerate(own.subcarriers)}
         if layout.in_frequency and layout.antennas == antennas:
             unstated = given.subcarriers == Grid.ascending(len(rows)).subcarriers
-            if unstated and set(own.null_rows) <= set(given.null_rows):
+            fewer, more = sorted((set(own.null_rows), set(given.null_rows)), key=len)
+            if unstated and fewer <= more:  # a lone report shows no junk, and may hide its order
                 return np.arange(len(rows))
             if rows.keys() >= set(given.subcarriers):
                 return np.array([rows[subcarrier] for subcarrier in given.subcarriers])

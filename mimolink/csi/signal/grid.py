@@ -20,6 +20,7 @@ Mask = NDArray[np.bool_]
 LONGEST_TEXT = 2**16
 _NUMBER = r"-?[0-9]{1,6}"
 _RANGE = re.compile(rf"({_NUMBER})(?:\.\.({_NUMBER})(?::([1-9][0-9]{{0,5}}))?)?")
+_MATLAB_RANGE = re.compile(rf"({_NUMBER})(?::({_NUMBER}))?:({_NUMBER})")
 _GRID = re.compile(r"([^;]*)(?:;null=([^;]*))?(?:;dead=([^;]*))?")
 
 
@@ -27,7 +28,7 @@ _GRID = re.compile(r"([^;]*)(?:;null=([^;]*))?(?:;dead=([^;]*))?")
 class Grid:
     """The rows of a frequency response, as text such as `0..31,-32..-1;null=0,29..35;dead=7`.
 
-    Null rows and dead antennas hold zeros, and are numbered from 0 as they stand in the array.
+    Null rows and dead antennas hold no channel, and are numbered from 0 as they stand in the array.
     """
 
     subcarriers: tuple[int, ...]  # the index of each row
@@ -65,7 +66,7 @@ class Grid:
 
     def __str__(self) -> str:
         parts = {"": self.subcarriers, ";null=": self.null_rows, ";dead=": self.dead_antennas}
-        return "".join(label + _as_ranges(values) for label, values in parts.items() if values)
+        return "".join(label + as_ranges(values) for label, values in parts.items() if values)
 
     def __hash__(self) -> int:
         return self._hash
@@ -121,19 +122,46 @@ class Grid:
 def parse_subcarriers(text: str, rows: int) -> tuple[int, ...]:
     """Each row's index, from `ascending`, `fft`, or ranges such as `-28..-2:2,-1,1..27:2,28`."""
     centred = np.arange(rows) - rows // 2
-    if text in (orders := {"ascending": centred, "fft": np.fft.ifftshift(centred)}):
-        return tuple(orders[text].tolist())
-    return _parse_ranges(text)
+    orders = {"ascending": centred, "fft": np.fft.ifftshift(centred)}
+    if (name := text.strip().lower()) in orders:
+        return tuple(orders[name].tolist())
+    return _parse_ranges(
+        _respelt(text), "the subcarriers as ascending, fft, or indices such as -28..-1,1..28"
+    )
 
 
-def _parse_ranges(text: str) -> tuple[int, ...]:
+def parse_nulls(text: str, rows: int) -> tuple[int, ...]:
+    """The numbers of some rows, from `none`, or ranges such as `0,1,29..35`."""
+    if text.strip().lower() == "none":
+        return ()
+    nulls = sorted(set(_parse_ranges(_respelt(text), "the nulls as none, or as 0,1,29..35")))
+    if nulls[0] < 0 or nulls[-1] >= rows or len(nulls) == rows:
+        raise InvalidInputError(
+            f"the nulls are rows of the array, from 0 to {rows - 1}, and must leave one live. "
+            f"{as_ranges(nulls)[:64]} are not."
+        )
+    return tuple(nulls)
+
+
+def _respelt(text: str) -> str:
+    """MATLAB's `[-28:2:-2 1:28]`, or a list as Python or NumPy prints it, in our spelling."""
+    bare = re.sub(r"^\s*(?:array)?[\[({]+|[\])}]+\s*$", "", text[:LONGEST_TEXT])
+    parts = re.split(r"[,\s]+", re.sub(r" ?(\.\.|:) ?", r"\1", bare).strip(", \t\n"))
+    for at, part in enumerate(parts):
+        if match := _MATLAB_RANGE.fullmatch(part):
+            first, step, last = int(match[1]), int(match[2] or 1), int(match[3])
+            if step and (last - first) / step >= 1:  # else it may be a slice of Python's
+                parts[at] = f"{first}..{last}:{abs(step)}"
+    return ",".join(parts)
+
+
+def _parse_ranges(text: str, usage: str = "indices such as -28..-1,1..28") -> tuple[int, ...]:
     """Ranges are FIRST..LAST[:STEP], hold both their ends, and may count down."""
     values: list[int] = []
     for part in text.split(",", limits.SUBCARRIERS):
         if not (match := _RANGE.fullmatch(part.strip())):
             raise InvalidInputError(
-                f"{part[:32]!r} is no index or range. Give the subcarriers as ascending, fft, or "
-                "indices such as -28..-1,1..28, with any step as in -28..28:2."
+                f"{part[:32]!r} is no index or range. Give {usage}, with any step as in 0..28:2."
             )
         first, last, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
         run = range(first, last + 1, step) if first <= last else range(first, last - 1, -step)
@@ -143,7 +171,7 @@ def _parse_ranges(text: str) -> tuple[int, ...]:
     return tuple(values)
 
 
-def _as_ranges(values: Iterable[int]) -> str:
+def as_ranges(values: Iterable[int]) -> str:
     runs: list[list[int]] = []
     for value in values:
         run = runs[-1] if runs else []

@@ -131,6 +131,16 @@ class Layout:
         """The names of a batch's axes."""
         return ("sample", *("ue",) * (len(self.shape) - 2), *AXES[self.domain])
 
+    def zeroed(self, csi: Csi) -> Csi:
+        """Samples with zeros at the nulls. They are copied only if they held something there."""
+        if not self.grid:
+            return csi
+        rows, antennas = list(self.grid.null_rows), list(self.grid.dead_antennas)
+        if (rows and csi[..., rows, :].any()) or (antennas and csi[..., antennas].any()):
+            csi = csi.copy()
+            csi[..., rows, :] = csi[..., antennas] = 0
+        return csi
+
     def __str__(self) -> str:
         return f"shape {self.shape} ({', '.join(self.axes[1:])})"
 

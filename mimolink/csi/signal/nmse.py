@@ -11,8 +11,12 @@ from mimolink.errors import InvalidInputError
 
 
 def nmse_db(true: ArrayLike, recovered: ArrayLike) -> float | None:
-    """Of (samples, ...) arrays or tensors: the mean of the samples' ratios, put in dB."""
-    return Mean().add(nmse_ratios(as_array(true), as_array(recovered))).db
+    """Of (samples, ...) arrays or tensors: the mean of the samples' ratios, put in dB.
+
+    An array of one or two axes is one sample.
+    """
+    pair = (each if each.ndim > 2 else each[None] for each in map(as_array, (true, recovered)))
+    return Mean().add(nmse_ratios(*pair)).db
 
 
 def nmse_ratios(true: Csi, recovered: Csi) -> Ratios:

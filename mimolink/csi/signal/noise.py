@@ -1,15 +1,18 @@
-"""Estimates how much of a sample is white noise, from that sample alone.
+"""Estimates how much of a sample is white noise.
 
 Noise fills every direction equally, and a channel leaves some nearly empty. Two estimators look for
-those. A channel can only raise either one, so the lower is taken.
+those in each sample alone. A channel can only raise either one, so the lower is taken. Several
+samples together can show that both are wrong.
 """
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
 from mimolink.csi.signal.layout import Csi, Layout
-from mimolink.csi.signal.transforms import unit_norm
+from mimolink.csi.signal.transforms import live_entries, unit_norm, unit_vectors
 
 Shares = NDArray[np.float64]
 
@@ -17,7 +20,13 @@ LEAST_ENTRIES = 64  # in fewer, noise cannot be told from a channel
 LEAST_SHARE = 1e-6  # a lower floor counts as none
 QUANTILE = 0.25
 WHITE_KURTOSIS = 20  # over √entries: the most by which white noise's kurtosis passes its mean of 2
+WHITE_PEAK = 12  # noise's strongest bin passes log(entries) by this once in e¹² samples
 MOST_DIMENSIONS = 64  # of the subspace estimator, whose time grows as their square
+DEVIATIONS = 5  # of a bin of a mean periodogram, which chance does not reach
+COLOURED = 1.5  # a floor that is this far above the emptiest delay or angle is no white noise
+REPEATED = 4  # nor is one that is this far above the difference between two samples
+BURIED = 0.7  # a share of noise, past which many samples look white
+COMPARED_SAMPLES = 8
 
 
 def noise_shares(csi: Csi, layout: Layout, snr_db: float | None = None) -> Shares:
@@ -27,9 +36,7 @@ def noise_shares(csi: Csi, layout: Layout, snr_db: float | None = None) -> Share
     """
     if snr_db is not None:
         return np.full(len(csi), 1 / (1 + 10 ** min(snr_db / 10, 300)) * (snr_db < np.inf))
-    samples = unit_norm(csi).reshape(len(csi), layout.ue_antennas, *layout.shape[-2:])
-    if grid := layout.grid:
-        samples = np.delete(samples[:, :, grid.live_rows], grid.dead_antennas, axis=3)
+    samples = _live_samples(csi, layout)
     entries = samples[0].size
     if entries < LEAST_ENTRIES:
         return np.zeros(len(csi))
@@ -38,13 +45,69 @@ def noise_shares(csi: Csi, layout: Layout, snr_db: float | None = None) -> Share
     rank = int(QUANTILE * entries)
     # Noise's power in a bin is exponentially distributed.
     shares = entries * np.partition(powers, rank)[:, rank].astype(float) / -np.log(1 - QUANTILE)
-    shares[kurtosis < 2 + WHITE_KURTOSIS / entries**0.5] = 0
+    has_no_peak = powers.max(1) < (math.log(entries) + WHITE_PEAK) * powers.mean(1)
+    shares[(kurtosis < 2 + WHITE_KURTOSIS / entries**0.5) & has_no_peak] = 0
     if (noisy := shares > LEAST_SHARE).any():
         variances = _subspace_variances(
             samples[noisy] if layout.in_frequency else samples[noisy].mT
         )
         shares[noisy] = np.minimum(shares[noisy], entries * variances)
     return np.where(shares > LEAST_SHARE, np.minimum(shares, 1), 0)
+
+
+def shared_snr_db(csi: Csi, layout: Layout) -> float | None:
+    """The SNR of some samples, where together they overrule what each shows alone.
+
+    That is so of a channel below its noise, and of rich scattering, which is coloured, or else
+    stays the same from one sample to the next.
+    """
+    samples = _live_samples(csi, layout)
+    if samples[0].size < LEAST_ENTRIES:
+        return None
+    own = noise_shares(csi[:COMPARED_SAMPLES], layout)
+    spectra = fft.fft2(samples, norm="ortho") if layout.in_frequency else samples.mT
+    powers = _periodogram(spectra).reshape(-1, *spectra.shape[2:]).mean(0, dtype=float)
+    powers /= powers.mean()
+    # A window makes neighbouring bins alike, which halves the values that each mean is of.
+    delays, angles = powers.mean(1), powers.mean(0)
+    delay_margin, angle_margin = (
+        1 + DEVIATIONS * (2 * len(profile) / samples.size) ** 0.5 for profile in (delays, angles)
+    )
+    least, quartile, middle = np.quantile(delays, [0, QUANTILE, 0.5])
+    floor = np.median(own[own > 0]) if np.count_nonzero(own) > len(own) / 4 else 0
+    if floor > COLOURED * delay_margin * least:
+        return _snr_db(least) if quartile < delay_margin**0.5 * least else math.inf
+    if floor > COLOURED * angle_margin * angles.min():
+        return math.inf
+    if ((own == 0) | (own > BURIED)).all() and middle / least < delay_margin < COLOURED:
+        # The correlation of neighbouring subcarriers is about the channel's share of the energy.
+        share = abs(fft.ifft(delays)[min(1, len(delays) - 1)])
+        if WHITE_PEAK / samples.size < share**2 < (1 - BURIED) ** 2:
+            return _snr_db(1 - max(share, 1 - middle))
+    if own.all() and layout.in_frequency:
+        sizes = abs(unit_vectors(samples[:COMPARED_SAMPLES].mT))  # with no gain, phase or timing
+        changes = ((sizes[1:] - sizes[:-1]) ** 2).sum(3).mean((1, 2))
+        if (repeats := REPEATED * changes < own[1:]).mean() > 0.5:
+            return _snr_db(float(changes[repeats].mean()))
+    return None
+
+
+def median_snr_db(csi: Csi, layout: Layout) -> float:
+    """Of what each sample shows alone. Infinite if that is no floor."""
+    return _snr_db(float(np.median(noise_shares(csi, layout))))
+
+
+def _snr_db(noise_share: float) -> float:
+    """To a whole dB, as no estimate is finer."""
+    if noise_share < LEAST_SHARE:
+        return math.inf
+    return float(round(10 * math.log10(max(1 / noise_share - 1, 1e-3))))
+
+
+def _live_samples(csi: Csi, layout: Layout) -> Csi:
+    """(samples, UE antennas, ...) at unit norm, without the nulls."""
+    samples = unit_norm(csi).reshape(len(csi), layout.ue_antennas, *layout.shape[-2:])
+    return live_entries(samples, layout)
 
 
 def _periodogram(spectra: Csi) -> NDArray[np.float32]:

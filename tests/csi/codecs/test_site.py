@@ -14,7 +14,6 @@ from mimolink.csi.codecs.nesting import Named
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
-from mimolink.csi.compose.site.autofocus import autofocus
 from mimolink.csi.compose.site.autofocus import calibrate as self_calibrate
 from mimolink.csi.compose.site.fitting import fit_site
 from mimolink.csi.io.source import CsiSource
@@ -124,7 +123,7 @@ def test_the_findings_are_the_radios_own_errors():
     observed = faulty.observe(plane_waves(96))[0]
     observed[-24:, :, 5] *= np.exp(0.4j)
     layout = CsiSource.of(observed, **AXES).layout
-    found = Findings.of(autofocus(observed[:64], layout, (1, 1, 2, 4, 4)), observed, layout)
+    found = Findings.of(self_calibrate(observed[:64], layout), observed, layout)
     response, live = faulty.response, faulty.response.any(0)
     assert (found.dead, found.drifting) == (np.flatnonzero(~live).tolist(), [5])
     gain_db = 20 * np.log10(abs(response[8, live]))

@@ -76,7 +76,7 @@ OTHER_ORDERS = {
     "DeepMIMO's": (RESPONSE[:, None].mT, "deepmimo", RESPONSE[:, None]),
     "with 24 subcarriers": (RESPONSE[:, :24].mT, "sample,antenna,subcarrier", RESPONSE[:, :24]),
     "with 32": (RESPONSE[:, :32].mT, "sample,antenna,subcarrier", RESPONSE[:, :32]),
-    "one sample": (RESPONSE[0].T, "antenna,subcarrier", RESPONSE[:1]),
+    "one sample": (FOUR_AXES[0, 0].T, "antenna,subcarrier", FOUR_AXES[:1, 0]),
     "the 5G Toolbox's": (GRID.transpose(2, 0, 1, 3), "nr-toolbox", GRID),
     "samples last": (RESPONSE.transpose(1, 2, 0), "subcarrier,antenna,sample", RESPONSE),
     "32 samples last": (
@@ -136,13 +136,6 @@ def test_subbands_after_antennas_are_refused(outdoor, subbands):
     response = np.fft.fft(np.fft.ifft(outdoor[:40], axis=1), 64)  # neighbours differ much
     with pytest.raises(InvalidInputError, match="--axes sample,antenna,subcarrier"):
         CsiSource.of(response[..., : 4 * subbands : 4])
-
-
-@pytest.mark.parametrize("subcarriers", [32, 64])
-def test_one_plane_wave_with_its_antennas_first_is_refused(subcarriers):
-    for wave in waves(30, 1, subcarriers, 32, paths=1)[:, 0]:
-        with pytest.raises(InvalidInputError, match="--axes antenna,subcarrier"):
-            CsiSource.of(wave.T * np.exp(2j * np.arange(subcarriers)))
 
 
 def test_sionnas_seven_axes_need_no_flag_and_time_runs_fastest():

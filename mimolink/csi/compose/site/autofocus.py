@@ -5,56 +5,49 @@ reports as they are calibrated so far, and then refits the gains by weighted lea
 first rounds allow few paths, so that the paths cannot absorb the array's errors.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mimolink.core.arrays import Reals, evenly_spaced
-from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.correction import Correction
 from mimolink.csi.signal.grid import Mask
-from mimolink.csi.signal.layout import Csi, Layout, Panel
-from mimolink.csi.signal.metrics import Mean
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.panel_detection import find_panel
 from mimolink.csi.signal.transforms import norms, unit_norm
 
 PATHS_BY_ROUND = (1, 1, 1, 2, 2, 3, 4, 6, 8, 8, 12, 12)
-TRIAL_PATHS_BY_ROUND = (1, 1, 1, 2, 3, 4)
-PHASE_ONLY_ROUNDS = 2  # until a dead chain is known, dividing by its gain would amplify its noise
-DEAD_POWER = 0.03  # of a dead chain's signal, over the median chain's, at most
-DEAD_COHERENCE = 0.1  # and likewise of the share of its reports that the paths explain
+PHASE_ONLY_ROUNDS = 2  # dividing by the gain of a chain that is mostly noise would amplify that
+NOISY_POWER = 0.03  # of a noisy chain's signal, over the median chain's, at most
+NOISY_COHERENCE = 0.1  # and likewise of the share of its reports that the paths explain
 LEAST_GAIN = 0.03
-MOST_VALUES, TRIAL_VALUES = 2**21, 2**16  # of the reports that are used
-LEAST_SAMPLES, MOST_SAMPLES, TRIAL_SAMPLES = 8, 500, 32
-LEAST_PANEL_ANTENNAS = 8
-TRIAL_BITS = 256
-PANEL_MARGIN_DB = 1  # by which a panel must beat a line
+MOST_VALUES = 2**21  # of the reports that are used
+LEAST_SAMPLES, MOST_SAMPLES, PANEL_SAMPLES = 8, 500, 64
 
 
 def calibrate(csi: Csi, layout: Layout) -> Calibration:
-    """csi: frequency responses, none silent. If the layout has no panel, the best one is found."""
-    if not layout.panel and layout.antennas >= LEAST_PANEL_ANTENNAS:
+    """csi: frequency responses, none silent. If the layout has no panel, any is found."""
+    csi, live = (
+        spread_of(csi, MOST_SAMPLES, MOST_VALUES),
+        layout.grid_or_plain.live(layout.antennas),
+    )
+    gains = _phases(_flattest(csi.reshape(-1, *live.shape), live)) * live
+    if not layout.panel:  # on any panel, one plane wave over another is a plane wave
         layout = replace(
-            layout, panel=_best_panel(spread_of(csi, TRIAL_SAMPLES, TRIAL_VALUES), layout)
+            layout, panel=find_panel(csi[evenly_spaced(len(csi), PANEL_SAMPLES)] * gains.conj())
         )
-    return autofocus(spread_of(csi, MOST_SAMPLES, MOST_VALUES), layout, PATHS_BY_ROUND)
-
-
-def autofocus(csi: Csi, layout: Layout, paths_by_round: Sequence[int]) -> Calibration:
     calibration = Calibration.ideal(layout)
-    heard = calibration.grid.live(layout.antennas)
-    gains = _phases(_flattest(csi.reshape(-1, *heard.shape), heard))
-    for done, paths in enumerate(paths_by_round, 1):
+    for done, paths in enumerate(PATHS_BY_ROUND, 1):
         fit = refit_gains(csi, replace(calibration, gains=gains).for_layout(layout), paths)
-        gains = _phases(fit.gains)
+        gains = _phases(fit.gains) * live
         if done == PHASE_ONLY_ROUNDS:
-            dead = _dead(fit, heard)
+            sized = live & ~_mostly_noise(fit, live)
         if done >= PHASE_ONLY_ROUNDS:
-            sizes = abs(fit.gains) / (np.median(abs(fit.gains[heard & ~dead])) or 1)
-            gains *= np.where(heard, np.maximum(sizes, LEAST_GAIN) * ~dead, 1)
+            sizes = abs(fit.gains) / (np.median(abs(fit.gains[sized])) or 1)
+            gains *= np.where(sized, np.maximum(sizes, LEAST_GAIN), 1)
     return replace(calibration, gains=gains)
 
 
@@ -93,35 +86,15 @@ def _phases(values: Csi) -> Csi:
     return np.exp(1j * np.angle(values)).astype(np.complex64)
 
 
-def _dead(fit: GainFit, heard: Mask) -> Mask:
-    """The rows and antennas that hold only noise: their signal is weak, and so is its share."""
-    dead = np.zeros_like(heard)
+def _mostly_noise(fit: GainFit, heard: Mask) -> Mask:
+    """The rows and antennas whose signal is weak, and so is its share. They keep their size."""
+    noisy = np.zeros_like(heard)
     for axis in (0, 1):
         signal, used = fit.explained.sum(axis, keepdims=True), heard.any(axis, keepdims=True)
         share = signal / np.maximum(fit.powers.sum(axis, keepdims=True), 1e-30)
-        weak = signal < DEAD_POWER * np.median(signal[used])
-        dead |= weak & (share < DEAD_COHERENCE * np.median(share[used]))
-    return dead
-
-
-def _best_panel(csi: Csi, layout: Layout) -> Panel | None:
-    """Of all that have so many antennas, the one on which a short calibration codes best."""
-
-    def error_db(panel: Panel | None) -> float:
-        trial = replace(layout, panel=panel)
-        correction = autofocus(csi, trial, TRIAL_PATHS_BY_ROUND).for_layout(trial)
-        codec = PathCodec()
-        header = replace(codec.header(correction.layout, TRIAL_BITS), snr_db=np.inf)
-        errors = codec.pack_scored(correction.apply(csi), header)[1]
-        return (Mean().add(errors).db or 0) + PANEL_MARGIN_DB * bool(panel)
-
-    panels = [
-        Panel(polarisations, columns, layout.antennas // polarisations // columns)
-        for polarisations in (1, 2)
-        for columns in range(2, layout.antennas)
-        if layout.antennas % (polarisations * columns) == 0
-    ]
-    return min([None, *panels], key=error_db)
+        weak = signal < NOISY_POWER * np.median(signal[used])
+        noisy |= weak & (share < NOISY_COHERENCE * np.median(share[used]))
+    return noisy
 
 
 def spread_of(csi: Csi, most_samples: int, most_values: int) -> Csi:

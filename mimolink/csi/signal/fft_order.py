@@ -1,15 +1,11 @@
-"""Finds the grid of a frequency response from what is evident in it: zeros, and FFT order."""
-
-from collections.abc import Iterable
+"""Tells whether the rows of a frequency response are in FFT order."""
 
 import numpy as np
 
-from mimolink.csi.signal.grid import Grid, Mask, parse_subcarriers
+from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.transforms import unit_norm
-from mimolink.errors import InvalidInputError
 
-PROBE_SAMPLES = 32
 PROBE_COLUMNS = 32
 PREDICTOR_TAPS = 4
 LEAST_WINDOWS = 8
@@ -18,41 +14,7 @@ FLOOR = 1e-6  # of the prediction error, over the mean power
 EVIDENT_DB = 6  # of a jump in one sample
 
 
-def find_grid(blocks: Iterable[Csi], subcarriers: str | None = None) -> Grid | None:
-    """The grid of (samples, [UE antennas,] rows, antennas) blocks, or None if it is plain.
-
-    A row or an antenna is null only if it is zero in every sample, so the blocks are read until
-    none is left in doubt. subcarriers: as `parse_subcarriers` takes them, if they are known.
-    """
-    probe: Csi | None = None
-    heard: Mask = np.zeros((), bool)
-    for block in blocks:
-        shape = block.shape[1:]
-        heard = heard | block.reshape(-1, *shape[-2:]).any(0)
-        if probe is None and heard.any():
-            probe = block[block.reshape(len(block), -1).any(1)][:PROBE_SAMPLES]
-        if heard.any(0).all() and heard.any(1).all():
-            break
-    if probe is None:  # silence shows nothing
-        probe, heard = block[:1], ~heard
-    live_rows = np.asarray(heard.any(1))
-    order = subcarriers or ("fft" if _in_fft_order(probe, live_rows) else "ascending")
-    indices = parse_subcarriers(order, len(live_rows))
-    Grid(indices).check(shape)
-    grid = Grid.with_nulls(indices, heard)
-    return None if grid.is_plain else grid
-
-
-def check_nulls(csi: Csi, grid: Grid) -> None:
-    """Refuse CSI that holds values where its grid says that it has none: they would be lost."""
-    if (stray := csi[..., ~grid.live(csi.shape[-1])].reshape(len(csi), -1).any(1)).any():
-        raise InvalidInputError(
-            f"sample {stray.argmax()} is not zero at the null rows and dead antennas of its grid. "
-            "Make them zero, or leave them out of the grid."
-        )
-
-
-def _in_fft_order(probe: Csi, live: Mask) -> bool:
+def in_fft_order(probe: Csi, live: Mask) -> bool:
     """Whether the band's edges meet in the middle of the rows, and its centre lies at their ends.
 
     The edges are where the wider gap of nulls is, or else where the response jumps.
