@@ -38,35 +38,40 @@ def sidelobe_of(*masks: NDArray[np.bool_]) -> float:
 def find_peaks(residual: Matrix, dictionary: Dictionary, geometry: Geometry, found: Reals) -> Reals:
     """Fill rows of `found` with parameters, strongest first, and return each one's energy."""
     delays, grid = _correlation_powers(residual, dictionary)
-    angles, powers, least = (
-        dictionary.angles,
-        grid.reshape(-1),
-        dictionary.sidelobe * _highest(grid),
-    )
-    candidates, remaining = np.empty(len(powers), np.int64), 0
-    for index in range(len(powers)):
-        if powers[index] > least:
-            candidates[remaining], remaining = index, remaining + 1
+    angles, least = dictionary.angles, dictionary.sidelobe * _highest(grid)
     peaks, count = np.empty(len(found)), 0
-    while remaining and count < len(found):
-        best = candidates[0]
-        for index in candidates[:remaining]:
-            if powers[index] > powers[best]:
-                best = index
-        peaks[count], found[count, 0] = powers[best], delays[best // len(angles)]
+    highest = np.empty(len(grid))  # at each delay
+    for delay in range(len(grid)):
+        highest[delay] = _highest(grid[delay])
+    while count < len(found):
+        delay = angle = 0
+        for other in range(len(grid)):
+            delay = other if highest[other] > highest[delay] else delay
+        if highest[delay] <= least:
+            break
+        while grid[delay, angle] < highest[delay]:
+            angle += 1
+        peaks[count], found[count, 0] = highest[delay], delays[delay]
         for axis in range(1, found.shape[1]):
-            found[count, axis] = angles[best % len(angles), axis]
-        kept = 0
-        for index in candidates[:remaining]:
-            delay, angle = divmod(index, len(angles))
-            distance = 0.0
-            for axis in range(found.shape[1]):
-                apart = abs((angles[angle, axis] if axis else delays[delay]) - found[count, axis])
-                distance = max(distance, min(apart, abs(geometry.sizes[axis] - apart)))
-            if distance > SEPARATION:
-                candidates[kept], kept = index, kept + 1
-        remaining, count = kept, count + 1
+            found[count, axis] = angles[angle, axis]
+        far = np.zeros(len(angles), np.float32)
+        for other in range(len(angles)):
+            for axis in range(1, found.shape[1]):
+                if _is_far(angles[other, axis], found[count, axis], geometry.sizes[axis]):
+                    far[other] = 1
+        for other in range(len(grid)):
+            if not _is_far(delays[other], found[count, 0], geometry.sizes[0]):
+                for angle in range(len(angles)):
+                    grid[other, angle] *= far[angle]
+                highest[other] = _highest(grid[other])
+        count += 1
     return peaks[:count]
+
+
+@compiled
+def _is_far(one: float, other: float, period: int) -> bool:
+    apart = abs(one - other)
+    return min(apart, abs(period - apart)) > SEPARATION
 
 
 @compiled

@@ -31,8 +31,8 @@ FAR_FROM_BUDGET = 400  # squared steps in the weakest gain, above which the bits
 FALSE_ALARMS = 0.07  # the mean number of resolution cells in which noise passes for a path
 NOISE_MARGIN = 2  # by which the noise may be above its estimate, if the residual agrees
 # Among few paths, rounding is partly luck. So a runner-up is tried if it seems worse by less than
-# this over the count of paths squared, and so many coarser steps over that count.
-RUNNER_UP, COARSER_STEPS = 6, 7
+# this over the count of paths cubed, and so many coarser steps over that count.
+RUNNER_UP, COARSER_STEPS = 24, 7
 
 
 class PathProblem(NamedTuple):
@@ -174,7 +174,7 @@ def _write_best(
     shortest, least, paths = 0, 1.0, 0  # sending nothing leaves an error of one
     for parameters, gains, planned_step, expected, planned_length in plans:
         if (
-            expected >= plans[0].error * (1 + RUNNER_UP / len(gains) ** 2)
+            expected >= plans[0].error * (1 + RUNNER_UP / len(gains) ** 3)
             or least <= problem.target
         ):
             break

@@ -18,6 +18,7 @@ from mimolink.csi.signal.window import cut_windows, offset_bits, spread_windows
 
 TAPS = 32
 LEAST_BITS = 64
+MOST_LEAKAGE = 0.2  # of whole paths, past a cut. An error above this has some other cause.
 
 
 class Windowed:
@@ -40,16 +41,18 @@ class Windowed:
 
     def encode(self, csi: Csi, goal: Goal) -> Encoded:
         encoded = Encoded.skipped(len(csi), goal.room)
-        offsets, windows = cut_windows(csi, self.layout, TAPS)
+        if not len(rows := np.flatnonzero(goal.rivals <= MOST_LEAKAGE)):
+            return encoded
+        offsets, windows = cut_windows(csi[rows], self.layout, TAPS)
         cancellation.check()
-        lost = nmse_ratios(csi, spread_windows(offsets, windows, self.layout))
+        lost = nmse_ratios(csi[rows], spread_windows(offsets, windows, self.layout))
         cancellation.check()
-        noise = np.zeros(len(csi)) if goal.noise is None else goal.noise
+        noise = np.zeros(len(rows)) if goal.noise is None else goal.noise[rows]
         floors = lost - noise * (1 - self.inside)  # what no paths in the window can mend
-        tried = np.flatnonzero(floors < np.minimum(goal.rivals, 0.9))
+        tried = np.flatnonzero(floors < goal.rivals[rows])
         if not len(tried):
             return encoded
-        windows, kept = windows[tried], 1 - lost[tried]
+        rows, windows, kept = rows[tried], windows[tried], 1 - lost[tried]
         noise = noise[tried] * self.inside / kept
         if goal.noise is not None:  # noise that was cut with the channel shows only in the window
             own = noise_shares(windows, self.window)
@@ -58,13 +61,13 @@ class Windowed:
             antennas = to_antennas(windows)
             antennas[..., self.dead, :] = 0
             windows = to_angles(antennas)
-        targets = np.maximum(goal.targets[tried] - lost[tried], 0) / kept
+        targets = np.maximum(goal.targets[rows] - lost[tried], 0) / kept
         bits, lengths, errors = self.paths.encode(
             windows, Goal.unrivalled(goal.room - self.width, targets, noise)
         )
-        encoded.bits[tried] = np.hstack([self.offset.to_bits(offsets[tried, None]), bits])
-        encoded.lengths[tried] = self.width + lengths
-        encoded.errors[tried] = floors[tried] + kept * errors
+        encoded.bits[rows] = np.hstack([self.offset.to_bits(offsets[tried, None]), bits])
+        encoded.lengths[rows] = self.width + lengths
+        encoded.errors[rows] = floors[tried] + kept * errors
         return encoded
 
     def decode(self, bits: Bits) -> Csi:

@@ -29,7 +29,7 @@ from mimolink.csi.codecs.paths.pursuit.dictionary import (
 from mimolink.csi.codecs.paths.pursuit.priors import BIT, NEVER, Logits, ending_costs, field_costs
 from mimolink.csi.signal.layout import Csi
 
-SLOTS, SLOT_WIDTHS = 90, (BIT // 2, 2 * BIT)  # as near that many as those widths allow
+SLOTS, SLOT_WIDTHS = 60, (BIT // 2, 2 * BIT)  # as near that many as those widths allow
 REACH = 64  # the slots that one atom may span, and so the sums that are held at a time
 BEAMS, PAIRS, POLARISATIONS = 4, 5, 3  # shortlisted: beams, (beam, delay) pairs, and for each pair
 OTHER_FIELDS = 6 * BIT  # about what an atom's remaining fields add to a shortlisted one's cost
@@ -37,8 +37,8 @@ PRICE = 0.05  # the SGCS that a layer's room would buy at the margin, if left fo
 TINY = np.float32(1e-5)
 
 
-class Trellis(NamedTuple):
-    """For each slot. The empty list is in slot 0."""
+class Slots(NamedTuple):
+    """The trellis: an entry for each slot. The empty list is in slot 0."""
 
     scores: Floats  # the SGCS, summed over subbands, or -1
     costs: Integers
@@ -70,7 +70,7 @@ def best_atoms(
     """
     width = int(np.clip(room // SLOTS, *SLOT_WIDTHS))
     slots, first = max(room, 0) // width + 1, len(atoms)
-    trellis = Trellis(
+    trellis = Slots(
         np.full(slots, -1, np.float32),
         np.zeros(slots, np.int64),
         np.zeros(slots, np.int64),
@@ -96,7 +96,7 @@ def _search(
     first: int,
     room: int,
     price: float,
-    trellis: Trellis,
+    trellis: Slots,
     sums: Sums,
     dictionary: Dictionary,
     kernels: Logits,
@@ -127,7 +127,7 @@ def _search(
 
 
 @compiled_in_place
-def _trace(trellis: Trellis, slot: int, atoms: Integers, first: int) -> int:
+def _trace(trellis: Slots, slot: int, atoms: Integers, first: int) -> int:
     """Copy a slot's list into `atoms` from `first` on, and return where it ends."""
     end = first + trellis.last_atoms[slot, PLACE] + 1
     for atom in range(end - 1, first - 1, -1):
@@ -139,7 +139,7 @@ def _trace(trellis: Trellis, slot: int, atoms: Integers, first: int) -> int:
 
 @compiled_in_place
 def _add_last_atom(
-    target: Csi, earlier: Csi, trellis: Trellis, slot: int, sums: Sums, dictionary: Dictionary
+    target: Csi, earlier: Csi, trellis: Slots, slot: int, sums: Sums, dictionary: Dictionary
 ) -> None:
     """Find a slot's sum from its parent's."""
     values, overlaps, energies = sums
@@ -259,7 +259,7 @@ def _extend(
     proposals: Integers,
     going_on: int,
     room: int,
-    trellis: Trellis,
+    trellis: Slots,
     slot: int,
     sums: Sums,
     dictionary: Dictionary,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mimolink.core import cancellation
 from mimolink.core.arrays import Integers, Reals
+from mimolink.core.parallel import cut
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.codecs.paths.matrices import Matrices
 from mimolink.csi.codecs.paths.modes import Encoded, Goal
@@ -36,10 +37,13 @@ HEAD_BITS = 24  # about
 MANY_PORTS = 16  # from here on, a finer delay is worth its bit
 DELAYS = np.array([-1, -0.5, -0.25, -0.125, 0, 0.125, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12])
 # Each search takes one of the most promising bases, by rank, and a bit's price in squared steps.
-SEARCHES = ((0, 0.3), (1, 0.25), (2, 0.25), (0, 0.2))
-LARGE = 2**14  # entries in a sample, past which the first search is enough
+# Luck evens out over many ports or entries, and there the first is enough.
+SEARCHES = ((0, 0.25), (1, 0.25), (2, 0.25), (0, 0.3))
+LARGE = 2**14  # entries in a sample
+ENTRIES_AT_A_TIME = 2**16
 LEAST_POWER = 0.2  # times the price: later rows whose values are weaker are not tried
 MOST_PASSES = 12
+FINEST_TUNING = 0.4  # of the step's code
 COARSE = 4  # a fixed-rate gain's scale takes only every fourth code
 
 
@@ -80,6 +84,7 @@ class Transform:
         self.ports = int(self.matrices.live_ports.sum())
         self.per_tap = 8 if self.ports >= MANY_PORTS else 4
         self.delays = self.per_tap * self.matrices.span
+        self._phasors = np.exp(2j * np.pi * np.arange(self.delays) / self.delays)
         # A receiver's timing is most often within a few taps, or else within an eighth of them.
         self.usual_delays = np.zeros((2, 3), np.int64)
         near = 8 * CIRCLE // self.matrices.span
@@ -104,10 +109,8 @@ class Transform:
             live = response[:, self.matrices.live_ports].astype(complex, "C")
             problem = TransformProblem(live, norm, noise, target, goal.room)
             peak = int(self.matrices.delay_powers(response, self.delays).argmax())
-            choices, searches = (
-                self._choices(problem, peak),
-                SEARCHES[: 1 if live.size > LARGE else None],
-            )
+            choices = self._choices(problem, peak)
+            searches = SEARCHES[: 1 if live.size > LARGE or self.ports >= MANY_PORTS else None]
             trials = [
                 self._variable_rate(problem, *choices[rank], price) for rank, price in searches
             ]
@@ -147,9 +150,9 @@ class Transform:
             code_uniform(coder, bits, head.kind, len(SHAPES if fixed else WARPS)),
         )
 
-    def _ramp(self, delay: int) -> NDArray[np.complex128]:
-        """(subcarriers, 1): what takes this delay away."""
-        return np.exp(2j * np.pi * delay / self.delays * self.matrices.positions)[:, None]
+    def _ramp(self, delay: int | Integers) -> NDArray[np.complex128]:
+        """([delays,] subcarriers, 1): what takes each delay away."""
+        return self._phasors[np.multiply.outer(delay, self.matrices.positions) % self.delays, None]
 
     def _coefficients(self, problem: TransformProblem, delay: int, basis: Reals) -> Reals:
         """(..., degrees, 2 × ports): each port's real and imaginary part in turn."""
@@ -160,10 +163,17 @@ class Transform:
     def _choices(self, problem: TransformProblem, peak: int) -> list[tuple[int, int, float]]:
         """The most promising delays and warps, each with its level from reverse water-filling."""
         delays = np.unique((peak + (DELAYS * self.per_tap).astype(int)) % self.delays)
-        bases = self.bases
-        energies = np.array(
-            [np.square(self._coefficients(problem, d, bases)).sum(2) for d in delays]
-        )
+        bases = self.bases[:, : 4 + 2 * problem.room // self.ports].astype(np.float32)
+        response = problem.response.astype(np.complex64)
+
+        def row_energies(delays: Integers) -> Reals:
+            cancellation.check()
+            advanced = (response * self._ramp(delays).astype(np.complex64)).view(np.float32)
+            rows = bases.reshape(-1, len(response)) @ advanced
+            return np.vecdot(rows, rows).reshape(len(delays), *bases.shape[:2]).astype(float)
+
+        at_a_time = max(ENTRIES_AT_A_TIME // response.size, 1)
+        energies = np.concatenate([row_energies(*part) for part in cut(at_a_time, delays)])
         outside = 1 - energies.sum(2)
         energies = -np.sort(-energies) + 1e-30
         bits, counts = (problem.room - HEAD_BITS) / self.ports, np.arange(1, energies.shape[2] + 1)
@@ -187,6 +197,7 @@ class Transform:
         # Wiener's gain for each row, with a margin of two deviations in the noise's energy.
         gains = np.maximum(1 - noise * (1 + 2 / self.ports**0.5) / energies, 0)
         rows, powers = rows * gains[:, None], gains**2 * energies / rows.shape[1]
+        later_powers = np.maximum.accumulate(powers[::-1])  # the most, from each row on
         # For each count of rows: the error if they were exact, plus the energy that they hold.
         whole = np.vdot(problem.response, problem.response).real
         unsent = whole - (2 * gains * (1 - gains) * energies).cumsum()
@@ -207,7 +218,7 @@ class Transform:
             head, bits = Head(0, round(tuning), delay, warp), np.zeros(problem.room, np.uint8)
             step = scale_of(head.scale_code) / problem.norm
             price = usual_price * 4 ** ((tuning - head.scale_code) / STEPS)
-            tried = np.flatnonzero(powers > LEAST_POWER * price * step**2).max(initial=0) + 1
+            tried = max(np.count_nonzero(later_powers > LEAST_POWER * price * step**2), 1)
             self._read_or_write(head, coder := start(bits, False), bits)
             length, count, removed, full = write_rows(
                 rows[:tried] / step, price, coder, bits, priors(), cancellation.flag()
@@ -221,9 +232,9 @@ class Transform:
                 too_fine = tuning
             else:
                 too_coarse = tuning
-            if too_coarse - too_fine < 0.2 or too_coarse <= finest:
+            if too_coarse - too_fine < FINEST_TUNING or too_coarse <= finest:
                 break
-            tuning = np.clip((too_fine + too_coarse) / 2, tuning - stride, tuning + stride)
+            tuning = min(max((too_fine + too_coarse) / 2, tuning - stride), tuning + stride)
             stride *= 2
         return best
 

@@ -64,17 +64,21 @@ def viterbi(values: Reals, forecast: Forecast, priors: Priors, price: float) -> 
         size, magnitude = abs(values[position]), forecast.magnitudes[position]
         for state in range(STATES):
             costs[then, state] = np.inf
+        tail, to_scale = forecast.tails[position], magnitude / (weight * LEVEL)
+        to_level = STEP * LEVEL / magnitude  # the search needs no exact division
         for state in range(STATES):
-            odd, scale = state & 1, scale_index(totals[now, state] * magnitude // (weight * LEVEL))
-            below = int(min((size + odd) / 2, INDICES - 2))
+            odd, scale = state & 1, scale_index(int(totals[now, state] * to_scale))
+            below, shift = int(min((size + odd) / 2, INDICES - 2)), trailing_bits(scale)
             for index in range(below if below > 1 else 0, below + 2):
                 value, after = _value(index, state), _next_state(state, index)
-                symbol = min(index >> trailing_bits(scale), SYMBOLS - 1)
-                bits = priors.costs[forecast.tails[position], scale, odd, symbol]
+                bits = priors.costs[tail, scale, odd, min(index >> shift, SYMBOLS - 1)]
                 cost = costs[now, state] + (size - value) ** 2 + price * bits
                 if cost < costs[then, after]:
-                    costs[then, after] = cost
-                    totals[then, after] = totals[now, state] + WEIGHT * level_of(value, magnitude)
+                    level = min(int(value * to_level), 256 * LEVEL)
+                    costs[then, after], totals[then, after] = (
+                        cost,
+                        totals[now, state] + WEIGHT * level,
+                    )
                     choices[position, after, 0], choices[position, after, 1] = state, index
     state, indices = 0, np.zeros(len(values), np.int64)
     for other in range(STATES):
