@@ -3,16 +3,27 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+import numpy as np
+
 from bs_service.settings import BsSettings
 from bs_service.tracking import TrackingCalls
 from mimolink.core import limits
+from mimolink.csi.codecs.nesting import Checked
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL
 from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.signal.layout import Csi
+from mimolink.errors import InvalidInputError
 from mimolink.link import bs
 from mimolink.link.collector import Collector
-from mimolink.rpc.messages import get_codewords, get_truth, put_tensor, reply_bytes
+from mimolink.rpc.messages import (
+    get_codewords,
+    get_received,
+    get_truth,
+    put_reception,
+    put_tensor,
+    reply_bytes,
+)
 from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Work
 from mimolink.rpc.server.batching import Batcher, Rows
@@ -40,6 +51,9 @@ class CsiCalls:
     async def decode(
         self, request: bs_pb2.DecodeCsiRequest, response: bs_pb2.DecodeCsiResponse
     ) -> None:
+        if request.HasField("symbols"):
+            await self._receive(request, response)
+            return
         codewords = get_codewords(request.codewords)
         plan = self._catalogue.decoding(codewords.header)
         layout, quantity = plan.header.layout, plan.codec.quantity
@@ -58,6 +72,23 @@ class CsiCalls:
         put_tensor(response.csi, recovered)
         response.precoders = quantity != CHANNEL
         metrics.count_codewords(plan, codewords)
+        if isinstance(plan.header.nesting, Checked):
+            response.failed.extend(np.flatnonzero(codewords.failed).tolist())
+            metrics.count_checked(plan, "check-bits", len(codewords), len(response.failed))
+
+    async def _receive(
+        self, request: bs_pb2.DecodeCsiRequest, response: bs_pb2.DecodeCsiResponse
+    ) -> None:
+        if request.HasField("codewords") or request.HasField("true_csi"):
+            raise InvalidInputError("symbols come alone, with no codewords and no true CSI.")
+        arrived, variances = get_received(request.symbols)
+        scheme = self._catalogue.receiving(arrived.header, arrived.format)
+        with self._queue.place(reply_bytes(scheme.plan, len(arrived))):
+            work = Work.decoding(scheme.plan, len(arrived))
+            reception = await self._queue.run(work, scheme.receive, arrived.symbols, variances)
+        put_reception(response, reception)
+        response.precoders = scheme.plan.codec.quantity != CHANNEL
+        metrics.count_checked(scheme.plan, scheme.name, len(arrived), len(response.failed))
 
     async def _decode(self, plan: Plan, packed: Packed) -> Rows:
         return (await self._queue.run_codec(Work.decoding, Plan.decode, plan, packed),)

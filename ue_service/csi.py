@@ -35,6 +35,7 @@ from mimolink.rpc.server.serve import Host
 from mimolink.v1 import bs_pb2, csi_pb2, ue_pb2
 from ue_service.base_station import BaseStation
 from ue_service.settings import UeSettings
+from ue_service.uplink import UplinkCalls
 
 STREAMED_BYTES = 2**19  # of CSI, up to which a quick codec reaches the BS on a lasting stream
 SNR_VALUES = 2**13
@@ -54,12 +55,15 @@ class CsiCalls:
         # Each merges small requests, and gives rows for each of their samples.
         self._encoding, self._scoring = Batcher(self._encode), Batcher(self._encode_scored)
         self._drafting, self._decoding = Batcher(self._draft), Batcher(self._decode_at_bs)
-        self._relaying = Batcher(self._relay)
+        self._relaying, self._uplink = Batcher(self._relay), UplinkCalls(host.queue, base_station)
 
     async def encode(
         self, request: ue_pb2.EncodeCsiRequest, response: ue_pb2.EncodeCsiResponse
     ) -> None:
         csi, layout = get_report(request.report)
+        if request.report.HasField("uplink"):
+            await self._uplink.transmit(request.report, csi, layout, response)
+            return
         with self._queue.place(csi.nbytes):
             plan = await self._plan(request.report, layout)
             if len(plan.header.modes) > 1:
@@ -79,6 +83,10 @@ class CsiCalls:
         if request.HasField("reference"):
             reference = get_truth(request.reference, "the reference", len(csi), layout)
         with self._queue.place(0 if reference is None else reference.nbytes):
+            if request.report.HasField("uplink"):
+                truth = csi if reference is None else reference
+                await self._uplink.feedback(request.report, csi, layout, truth, response)
+                return
             plan, _, outcome, recovered = await self.feed_back(request.report, csi, layout)
             if reference is not None:
                 outcome.errors = Mean().add(await self._score(plan, reference, recovered))
@@ -98,7 +106,8 @@ class CsiCalls:
                 return await self._send(plan, csi)
 
     async def _plan(self, report: csi_pb2.CsiReport, layout: Layout) -> Plan:
-        return await self._base_station.decoders.plan(layout, get_coding(report))
+        (coding := get_coding(report)).check_uplink(False)
+        return await self._base_station.decoders.plan(layout, coding)
 
     async def _send(self, plan: Plan, csi: Csi) -> Sent:
         if len(plan.header.modes) == 1:

@@ -11,6 +11,7 @@ from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.layout import Layout
 from mimolink.registry.catalogue import Catalogue
+from mimolink.uplink.schemes import Scheme
 from mimolink.v1 import models_pb2, models_pb2_grpc
 
 TIMEOUT_SECONDS = 0.5
@@ -33,10 +34,17 @@ class BsDecoders:
 
     async def plan(self, layout: Layout, coding: Coding) -> Plan:
         """With models that the BS has too. Both ends always have the shipped ones."""
+        return self._catalogue.plan(layout, *await self._terms(coding))
+
+    async def scheme(self, layout: Layout, coding: Coding) -> Scheme:
+        """The same, for a coding with an uplink."""
+        return self._catalogue.scheme(layout, *await self._terms(coding))
+
+    async def _terms(self, coding: Coding) -> tuple[Coding, frozenset[str] | None]:
         if coding.max_nmse_db is None and self._max_nmse_db is not None:
             coding = replace(coding, max_nmse_db=self._max_nmse_db)
         own = self._catalogue.store.own_ids
-        return self._catalogue.plan(layout, coding, await self._known_ids(own) if own else None)
+        return coding, await self._known_ids(own) if own else None
 
     async def _known_ids(self, wanted: frozenset[str]) -> frozenset[str] | None:
         """None if no BS has ever answered. wanted: the models that may be missing."""

@@ -5,12 +5,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-import numpy as np
-
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.request import Coding
-from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.compose.tracking.codec import state_bytes
 from mimolink.csi.compose.tracking.ends import Reporter
 from mimolink.csi.signal.layout import Csi, Layout
@@ -25,10 +22,12 @@ from mimolink.errors import (
 )
 from mimolink.rpc.messages import (
     get_coding,
-    get_tensor,
+    get_reception,
     get_unsurveyed,
     optional,
     put_codewords,
+    put_reception,
+    put_symbols,
     put_tensor,
     reply_bytes,
 )
@@ -38,10 +37,14 @@ from mimolink.rpc.server.serve import Host
 from mimolink.rpc.server.tracking import RESTARTS, SHARING_SECONDS, StreamStates, WorstUes
 from mimolink.rpc.streams import AsyncStream
 from mimolink.rpc.transport import Channels
+from mimolink.uplink.schemes import Scheme
+from mimolink.uplink.streams import transmit_next
+from mimolink.uplink.transmission import Reception, Transmission
 from mimolink.v1 import bs_tracking_pb2, bs_tracking_pb2_grpc
 from mimolink.v1 import ue_tracking_pb2 as messages
 from ue_service.base_station import LONGEST_WAIT_SECONDS
 from ue_service.decoders import BsDecoders
+from ue_service.uplink import put_crossed, symbol_bytes
 
 PAUSES_SECONDS = (0, 0.05, 0.25, 1, 2)  # before each new try at a BS
 CAUSES = ("bs", "model", "client")
@@ -59,19 +62,28 @@ class Tracked:
     name: str = ""
     error: float | None = None  # a running mean
     survey: Survey | None = None  # of its reports, if they state no grid
+    scheme: Scheme | None = None  # if its reports are symbols
 
-    def restart(self, cause: str, plan: Plan | None = None) -> None:
+    def restart(self, cause: str, plan: Plan | None = None, scheme: Scheme | None = None) -> None:
         RESTARTS.labels(cause).inc(self.reporter.is_tracking)
         self.reporter.restart(plan)
+        self.scheme = scheme if plan else self.scheme
 
-    def encode(self, targets: Csi) -> tuple[Packed, Csi]:
-        packed, recovered = self.reporter.encode(targets)
+    def encode(self, targets: Csi) -> tuple[Codewords | Transmission, Csi]:
+        """The reports, and what their codewords decode to."""
+        header = self.reporter.plan.header
+        sent: Codewords | Transmission
+        if self.scheme:
+            symbols, recovered = transmit_next(self.scheme, self.reporter, targets)
+            sent = self.scheme.transmission(symbols)
+        else:
+            packed, recovered = self.reporter.encode(targets)
+            sent = Codewords(header, packed)
         if self.name:
-            header = self.reporter.plan.header
             (error,) = header.quantity.errors(targets[-1:], recovered[-1:], header.layout)
             if not math.isnan(error):
                 self.error = error + ERROR_RETENTION * ((self.error or error) - error)
-        return packed, recovered
+        return sent, recovered
 
 
 class TrackingCalls:
@@ -96,26 +108,27 @@ class TrackingCalls:
             layout = survey.add(csi)
         csi = layout.zeroed(csi)
         coding = replace(get_coding(request.report), track=request.track, predict=request.predict)
-        plan = await self._decoders.plan(layout, coding)
+        plan, scheme = await self._plan(layout, coding, len(csi))
         with self._queue.place(max(csi.nbytes, reply_bytes(plan, len(csi)))):
-            ue = self._tracked(request, plan, survey)
+            ue = self._tracked(request, plan, scheme, survey)
             work = Work.encoding(plan, len(csi)).in_sequence()
             try:
                 if coding.predict:
                     csi = await self._queue.run(work, ue.reporter.targets, csi)
                 if request.encode_only:
-                    packed, recovered = await self._queue.run(work, ue.encode, csi)
+                    sent, recovered = await self._queue.run(work, ue.encode, csi)
+                    put_tensor(response.csi, recovered)
                 else:
-                    packed, recovered = await self._relay(
-                        ue, coding, csi, optional(request, "time")
-                    )
+                    sent, reception = await self._relay(ue, coding, csi, request)
+                    put_reception(response, reception)
             except Exception:  # the BS may lack some of these reports
                 ue.restart("bs")
                 raise
-        header = ue.reporter.plan.header
-        put_codewords(response.codewords, header, packed)
-        put_tensor(response.csi, recovered)
-        metrics.count_codewords(ue.reporter.plan, Codewords(header, packed))
+        if isinstance(sent, Transmission):
+            put_symbols(response.symbols, sent)
+        else:
+            put_codewords(response.codewords, sent.header, sent.packed)
+            metrics.count_codewords(ue.reporter.plan, sent)
 
     def _survey(self, request: messages.TrackCsiRequest, layout: Layout) -> Survey | None:
         """It goes on for as long as the sequence does, and the same is stated."""
@@ -130,8 +143,23 @@ class TrackingCalls:
             else Survey(*stated)
         )
 
+    async def _plan(
+        self, layout: Layout, coding: Coding, samples: int
+    ) -> tuple[Plan, Scheme | None]:
+        if not coding.uplink:
+            return await self._decoders.plan(layout, coding), None
+        if not coding.in_sequence:
+            raise InvalidInputError("a stream over an uplink needs `track` or `predict`.")
+        scheme = await self._decoders.scheme(layout, coding)
+        symbol_bytes(scheme, samples)
+        return scheme.plan, scheme
+
     def _tracked(
-        self, request: messages.TrackCsiRequest, plan: Plan, survey: Survey | None
+        self,
+        request: messages.TrackCsiRequest,
+        plan: Plan,
+        scheme: Scheme | None,
+        survey: Survey | None,
     ) -> Tracked:
         """This stream's UE, once it has taken the request's event and plan."""
         if request.event == messages.TRACK_EVENT_LOST and not request.encode_only:
@@ -149,31 +177,37 @@ class TrackingCalls:
         elif ue.settings != settings or request.event == messages.TRACK_EVENT_NEW_SEQUENCE:
             self._ues.put(ue, size)
             ue.reporter, ue.settings, ue.error = Reporter(plan, request.predict), settings, None
-        elif ue.reporter.plan.header != plan.header:
-            self._ues.put(ue, size).restart("model", plan)
+            if scheme:  # lest the BS hold one UE's CSI for another
+                ue.bs_stream.close()
+        elif (ue.reporter.plan.header, ue.scheme) != (plan.header, scheme):
+            self._ues.put(ue, size).restart("model", plan, scheme)
         elif request.event == messages.TRACK_EVENT_RESTART:
             ue.restart("client")
         elif request.event == messages.TRACK_EVENT_LOST:
             ue.reporter.lost()
         if survey:  # which holds more samples, or fewer, with each report
             self._ues.put(ue, size)
-        ue.name, ue.survey = request.ue[:LONGEST_NAME] or ue.name, survey
+        ue.name, ue.scheme, ue.survey = request.ue[:LONGEST_NAME] or ue.name, scheme, survey
         return ue
 
     async def _relay(
-        self, ue: Tracked, coding: Coding, targets: Csi, measured_at: float | None
-    ) -> tuple[Packed, Csi]:
+        self, ue: Tracked, coding: Coding, targets: Csi, request: messages.TrackCsiRequest
+    ) -> tuple[Codewords | Transmission, Reception]:
         """If the BS has died, or lacks the model, these reports start afresh with another."""
 
-        async def attempt() -> tuple[Packed, Csi]:
-            plan = ue.reporter.plan
-            work = Work.encoding(plan, len(targets)).in_sequence()
-            packed, _ = await self._queue.run(work, ue.encode, targets)
-            message = bs_tracking_pb2.StreamFollowCsiRequest(request={"time": measured_at})
-            put_codewords(message.request.codewords, plan.header, packed)
+        async def attempt() -> tuple[Codewords | Transmission, Reception]:
+            work = Work.encoding(ue.reporter.plan, len(targets)).in_sequence()
+            sent, _ = await self._queue.run(work, ue.encode, targets)
+            message = bs_tracking_pb2.StreamFollowCsiRequest(
+                request={"time": optional(request, "time")}
+            )
+            if isinstance(sent, Transmission):
+                await put_crossed(message.request.symbols, sent, request.report)
+            else:
+                put_codewords(message.request.codewords, sent.header, sent.packed)
             reply = await _exchange(ue.bs_stream, message)
             ue.reporter.delivered()
-            return packed, get_tensor(reply.csi, np.complex64, "the BS's reply")
+            return sent, get_reception(reply)
 
         for pause in PAUSES_SECONDS:
             try:
@@ -183,7 +217,7 @@ class TrackingCalls:
                     self._decoders.forget()
                 ue.bs_stream.close()
                 await asyncio.sleep(pause)
-                ue.restart("bs", await self._decoders.plan(ue.settings[0], coding))
+                ue.restart("bs", *await self._plan(ue.settings[0], coding, len(targets)))
         return await attempt()
 
 

@@ -30,6 +30,12 @@ def feedback(
         Path | None, Option(help="Clean channels to score against, saved as FILE is.")
     ] = None,
     reference_variable: Annotated[str | None, Option(help="Its array, if not --variable.")] = None,
+    uplink_symbols: options.UplinkSymbols = None,
+    uplink_snr_db: options.UplinkSnrDb = None,
+    uplink: options.UplinkChannel = None,
+    uplink_scheme: options.UplinkScheme = None,
+    uplink_true_snr_db: options.UplinkTrueSnrDb = None,
+    seed: options.UplinkSeed = None,
     ue: options.Ue = None,
     models: options.Models = None,
     device: options.Device = "auto",
@@ -48,6 +54,12 @@ def feedback(
     from mimolink.csi.signal.metrics import Mean
     from mimolink.link.outcome import Outcome
 
+    flags |= {"uplink_symbols": uplink_symbols, "uplink_snr_db": uplink_snr_db, "uplink": uplink}
+    flags |= {
+        "uplink_scheme": uplink_scheme,
+        "uplink_true_snr_db": uplink_true_snr_db,
+        "seed": seed,
+    }
     coding, reading = Coding.split(codec, bits, cast(Options, flags))
     source = CsiSource.open(file, **reading)
     if reference and reference.resolve() == file.resolve() and not reference_variable:
@@ -110,9 +122,7 @@ def encode(
     plan = Catalogue(models, device).plan(source.layout, coding.for_source(source))
     blocks, outcome = [], Outcome()
     if coding.in_sequence:
-        parts = (
-            (p.codewords.packed, p.errors) for p in tracking.encode(plan, source, coding.predict)
-        )
+        parts = ((p.sent.packed, p.errors) for p in tracking.encode(plan, source, coding.predict))
     else:
         parts = (plan.encode_scored(csi)[:2] for csi in source.blocks())
     for packed, errors in with_progress(parts, len(source), "encoding", lambda part: len(part[0])):
@@ -137,16 +147,20 @@ def decode(
     from mimolink.link.outcome import Outcome
     from mimolink.registry.catalogue import Catalogue
 
-    stored, outcome = CodewordFile.open(file), Outcome()
+    stored, outcome, failed = CodewordFile.open(file), Outcome(), 0
     plan = Catalogue(models, device).decoding(stored.header)
     recover = decoding(plan)
     with writing_csi(out, stored.samples) as writer:
         for block in with_progress(stored.blocks(), stored.samples, "decoding"):
             writer.write(recover(block.packed))
             outcome.add(Outcome.of(block))
+            failed += int(block.failed.sum())
         writer.arrange = partial(plan.codec.quantity.restore, arrangement=stored.arrangement)
     results = {"codec": outcome.codec, "bits_per_sample": outcome.bits_per_sample}
-    show(stored.arrangement.counts | results, as_json)
+    show(
+        stored.arrangement.counts | results | ({"failed_samples": failed} if failed else {}),
+        as_json,
+    )
 
 
 def _results(
@@ -169,5 +183,17 @@ def _results(
         "found_snr_db": source.findings.snr_db,
         **{name: getattr(outcome, name) for name in names},
         "subbands": scored.bands(source.layout),
+        **_uplink_results(outcome),
         "note": "\n".join(notes_on(source.findings, coding, outcome, against_input)) or None,
+    }
+
+
+def _uplink_results(outcome: "Outcome") -> dict[str, Any]:
+    if not (format := outcome.uplink):
+        return {}
+    return {
+        "uplink_symbols": format.symbols,
+        "modulation": format.modulation,
+        "failed_samples": len(outcome.failures),
+        "refresh_reports": format.refresh or None,
     }

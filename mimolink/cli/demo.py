@@ -25,6 +25,14 @@ RUNS = (
     ("outdoor", "transnet-outdoor-16", 1024),
     ("outdoor", "paths", 1024),
 )
+UPLINK: dict[str, Any] = {
+    "rank": 1,
+    "uplink": "fading",
+    "uplink_symbols": 64,
+    "uplink_snr_db": 10,
+    "uplink_true_snr_db": 4,
+    "seed": SEED,
+}
 ADVICE = "Choose TransNet+ for speed on channels like its own, and paths for accuracy on any."
 
 
@@ -63,6 +71,10 @@ def demo(
             link.feedback(walk, "paths", WALK_BITS, track=track, axes="sample,time,angle,delay")
             for track in (False, True)
         )
+        over_uplink = {
+            scheme: link.feedback(channels["outdoor"], "paths", uplink_scheme=scheme, **UPLINK).sgcs
+            for scheme in ("separate", "joint")
+        }
         received, seconds = _timed(link.send_image, photograph, 10, "1/12", SEED)
     if out:
         write_image(out, received.image)
@@ -81,7 +93,7 @@ def demo(
             json.dumps(
                 rows[0]
                 | {"psnr_db": received.psnr_db, "csi": rows, "image": image, "moving": moving}
-                | {"exported": exported}
+                | {"exported": exported, "uplink": over_uplink}
             )
         )
         return
@@ -94,6 +106,8 @@ def demo(
     print(
         f"An outdoor UE at {WALK_KMH} km/h, in {WALK_BITS} bits every 5 ms: an NMSE of "
         f"{alone.nmse_db:.1f} dB, or {tracked.nmse_db:.1f} dB with --track.\n"
+        f"Precoders in 64 symbols, on a fading uplink 6 dB weaker than the UE is told: an SGCS of "
+        f"{over_uplink['separate']:.2f} by 5G's chain, or {over_uplink['joint']:.2f} by joint.\n"
     )
     show_table([image])
 

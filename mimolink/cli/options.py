@@ -62,6 +62,17 @@ Track = Annotated[
     bool, Option("--track", help="Let each report use those before it, along time or the samples.")
 ]
 Predict = Annotated[int, Option(help="Report the channel that will hold so many periods later.")]
+CheckBits = Annotated[int, Option(help="End each codeword with a CRC: 6, 8, 11, 16 or 24 bits.")]
+UplinkSymbols = Annotated[
+    int | None, Option(help="Send each report as so many complex symbols, in place of --bits.")
+]
+UplinkSnrDb = Annotated[float | None, Option(help="Of one symbol, as the UE is told it.")]
+UplinkChannel = Annotated[str | None, Option(help="awgn, the default, or fading.")]
+UplinkScheme = Annotated[
+    str | None, Option(help="separate, the default, is 5G's chain. joint degrades more gently.")
+]
+UplinkTrueSnrDb = Annotated[float | None, Option(help="If the UE is told wrongly.")]
+UplinkSeed = Annotated[int | None, Option(help="Of the uplink's noise. A fresh one by default.")]
 
 Models = Annotated[
     Path | None,
@@ -90,6 +101,7 @@ CODING = {  # the keys of CodingOptions, with their defaults
     "subbands": (Subbands, None),
     "track": (Track, False),
     "predict": (Predict, 0),
+    "check_bits": (CheckBits, 0),
 }
 READING = {  # the keys of ReadOptions, which is slow to import
     "variable": Variable,

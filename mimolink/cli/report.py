@@ -21,6 +21,9 @@ def report(
     subbands: Annotated[
         int | None, Option(help="Of --precoding's precoders; as in TS 38.214 by default.")
     ] = None,
+    uplink_symbols: Annotated[
+        int | None, Option(help="Send each set of CSI over a noisy uplink too, in so many symbols.")
+    ] = None,
     moving: Annotated[
         str | None, Option(help="A scenario, such as uma, in which to track and predict UEs.")
     ] = None,
@@ -56,6 +59,7 @@ def report(
         outdoor=outdoor,
         precoding=precoding,
         subbands=subbands,
+        uplink_symbols=uplink_symbols,
         moving=moving,
         images=images,
         linear_fit=linear_fit,

@@ -118,7 +118,7 @@ def traffic(
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
 ) -> None:
-    """Send fresh channels, moving UEs and images, until interrupted: something to watch."""
+    """Send channels, precoders, symbols, moving UEs and images until interrupted, to be watched."""
     from mimolink.channels.cost2100 import BLOCK
     from mimolink.channels.generate import generate
     from mimolink.client.link import Link
@@ -144,6 +144,17 @@ def traffic(
                     for track, estimates in moving.items():
                         track.feedback(next(estimates), time=time.time())
                     time.sleep(max(due - time.monotonic(), 0))
+                link.feedback(channels[:batch], "paths", rank=1)
+                for scheme in ("separate", "joint"):
+                    link.feedback(
+                        channels[:batch],
+                        "paths",
+                        rank=1,
+                        uplink="fading",
+                        uplink_symbols=64,
+                        uplink_snr_db=5,
+                        uplink_scheme=scheme,
+                    )
                 link.send_image(thumbnail)
                 complaint = None
             except MimolinkError as error:

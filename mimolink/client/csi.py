@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mimolink.client.connection import Connection
 from mimolink.client.tracking import BsStream, send_sequences
+from mimolink.core.parallel import cut
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.codecs.request import Coding, Options
@@ -20,14 +21,18 @@ from mimolink.errors import InvalidInputError, UnavailableError
 from mimolink.link.notes import notes_on
 from mimolink.link.outcome import Outcome
 from mimolink.rpc.messages import (
-    get_codewords,
+    check_has_uplink,
     get_outcome,
+    get_reception,
+    get_sent,
     get_tensor,
     put_codewords,
     put_coding,
+    put_received,
     put_report,
     put_tensor,
 )
+from mimolink.uplink.transmission import Reception, Transmission
 from mimolink.v1 import bs_pb2, ue_pb2
 
 ENCODING_TRIES = 3
@@ -101,6 +106,8 @@ class CsiClient(Connection):
         for truth, response in self._calls(self._ue.FeedbackCsi, requests):
             outcome = get_outcome(response.outcome, len(truth))
             outcome.quantity = _quantity(response, coding.precoders)
+            if coding.uplink:
+                check_has_uplink(bool(outcome.uplink))
             yield FeedbackPart(truth, get_tensor(response.csi, np.complex64, "the reply"), outcome)
 
     def encode(
@@ -114,6 +121,7 @@ class CsiClient(Connection):
     ) -> Codewords:
         """Have the UE at this address encode CSI. `scored=False` spares it a decoding."""
         coding, reading = Coding.split(codec, bits, options)
+        coding.check_uplink(False)
         source = CsiSource.of(csi, **reading)
         coding = coding.for_source(source)
         for _ in range(ENCODING_TRIES):  # a new model may come part of the way
@@ -129,16 +137,42 @@ class CsiClient(Connection):
             f"the UEs at {self.address} have different models. Give them the same, or name a codec."
         )
 
+    def transmit(
+        self, csi: ArrayLike | CsiSource, codec: str | None = None, **options: Unpack[Options]
+    ) -> Transmission:
+        """Have the UE at this address turn CSI into symbols, for your own channel."""
+        coding, reading = Coding.split(codec, None, options)
+        coding.check_uplink(True)
+        source = CsiSource.of(csi, **reading)
+        parts = [sent for sent, _ in self._encode_parts(source, coding.for_source(source), False)]
+        return Transmission.join(parts, source.arrangement)
+
+    def receive(
+        self, sent: Transmission, received: ArrayLike, noise_variance: ArrayLike
+    ) -> Reception:
+        """Have the BS at this address recover CSI from equalised symbols, (samples, N)."""
+        parts: list[Reception] = []
+        for symbols, variances in sent.sequences(received, noise_variance):
+            if sent.format.refresh:
+                with BsStream(self) as stream:
+                    parts += stream.receive(sent, symbols, variances)
+                continue
+            for part in cut(sent.header.layout.block, symbols, variances):
+                request = bs_pb2.DecodeCsiRequest()
+                put_received(request.symbols, sent, *part)
+                parts.append(get_reception(self._call(self._bs.DecodeCsi, request)))
+        return Reception.join(parts, sent)
+
     def _encode_parts(
         self, source: CsiSource, coding: Coding, scored: bool
-    ) -> Iterator[tuple[Codewords, Outcome]]:
+    ) -> Iterator[tuple[Any, Outcome]]:
         if coding.in_sequence:
             for part in send_sequences(self, source, coding, encode_only=True):
-                yield part.codewords, part.outcome
+                yield part.sent, part.outcome
             return
         requests = _reports(ue_pb2.EncodeCsiRequest, source, coding, unscored=not scored)
         for sent, response in self._calls(self._ue.EncodeCsi, requests):
-            yield get_codewords(response.codewords), get_outcome(response.outcome, len(sent))
+            yield get_sent(response, coding), get_outcome(response.outcome, len(sent))
 
     def decode(self, codewords: Codewords, true_csi: ArrayLike | CsiSource | None = None) -> Csi:
         """Have the BS at this address recover CSI. With `true_csi`, the BS scores it too."""
@@ -185,9 +219,11 @@ def _as_truth(what: str, other: CsiSource, samples: int, layout: Layout) -> CsiS
 def _reports(
     request_type: Any, source: CsiSource, coding: Coding, **fields: Any
 ) -> Iterator[tuple[Csi, Any]]:
+    first_sample = 0
     for block in source.blocks():
         request = request_type(**fields)
-        put_coding(request.report, coding)
+        put_coding(request.report, coding, first_sample)
+        first_sample += len(block)
         put_report(request.report, block, source.layout)
         yield block, request
 

@@ -15,6 +15,8 @@ from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi
 from mimolink.image.codec import ImageCodec
 from mimolink.registry.catalogue import Catalogue
+from mimolink.uplink.streams import StreamReceiver, transmit_sequences
+from mimolink.uplink.transmission import Reception, Transmission
 
 CHUNKS_IN_A_BLOCK = 8  # at least, so that a GPU has several at once
 
@@ -31,6 +33,7 @@ class LocalCodec:
     ) -> Codewords:
         """Encode one sample or many. `options` are the flags of `mimolink encode`."""
         coding, reading = Coding.split(self.name, bits, options)
+        coding.check_uplink(False)
         source = CsiSource.of(csi, **reading)
         plan = self.catalogue.plan(source.layout, coding.for_source(source))
         with ONE_BLAS_THREAD:
@@ -47,6 +50,32 @@ class LocalCodec:
         with ONE_BLAS_THREAD:
             recovered = decoding(plan)(codewords.packed)
         return plan.codec.quantity.restore(recovered, codewords.arrangement)
+
+    def transmit(self, csi: ArrayLike | CsiSource, **options: Unpack[Options]) -> Transmission:
+        """Each sample's symbols. `options` need `uplink_symbols` and `uplink_snr_db`."""
+        coding, reading = Coding.split(self.name, None, options)
+        coding.check_uplink(True)
+        source = CsiSource.of(csi, **reading)
+        scheme = self.catalogue.scheme(source.layout, coding.for_source(source))
+        with ONE_BLAS_THREAD:
+            if coding.in_sequence:
+                parts = list(transmit_sequences(scheme, coding.predict, pieces(source)))
+            else:
+                size = CHUNKS_IN_A_BLOCK * scheme.plan.cost.chunk
+                parts = list(map(scheme.transmit, source.blocks(size)))
+        return Transmission.join(list(map(scheme.transmission, parts)), source.arrangement)
+
+    def receive(
+        self, sent: Transmission, received: ArrayLike, noise_variance: ArrayLike
+    ) -> Reception:
+        """received: equalised, (samples, N). The variance is one number, or one for each sample."""
+        scheme = self.catalogue.receiving(sent.header, sent.format)
+        with ONE_BLAS_THREAD:
+            parts = [
+                (StreamReceiver(scheme) if sent.format.refresh else scheme).receive(*each)
+                for each in sent.sequences(received, noise_variance)
+            ]
+        return Reception.join(parts, sent)
 
 
 def codec(

@@ -1,6 +1,7 @@
 """`Link.track`: one moving UE, a report at a time."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from mimolink.client.connection import Connection
 from mimolink.client.csi import Feedback
 from mimolink.client.tracking import BsStream, UeStream
 from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.io.findings import Findings
 from mimolink.csi.io.options import ReadOptions
@@ -20,11 +22,12 @@ from mimolink.csi.signal.metrics import Ratios
 from mimolink.csi.signal.survey import Survey
 from mimolink.errors import InvalidInputError
 from mimolink.link.outcome import Outcome
+from mimolink.uplink.transmission import Reception, Transmission, checked_reception
 from mimolink.v1 import ue_tracking_pb2
 
 
 class Track:
-    """`feedback` and `encode` need a Link to a UE, and `decode` one to a BS. For one thread.
+    """`decode` and `receive` need a Link to a BS, and the rest one to a UE. For one thread.
 
     `outcome` sums up all that `feedback` has sent. `time` is when an estimate was measured, as
     `time.time()` gives it.
@@ -35,6 +38,7 @@ class Track:
     ) -> None:
         self.outcome = Outcome()
         coding = replace(coding, panel_is_found=not options.get("panel"))
+        self.held: Csi | None = None  # what `decode` last gave: for use while it is out of step
         self._ue, self._bs = UeStream(link, coding), BsStream(link)
         self._name, self._options = name, options
         self._event: Any = None
@@ -66,8 +70,8 @@ class Track:
             raise InvalidInputError("only a report from `encode` can be lost.")
         source, layout = self._survey(csi)
         truth = layout.zeroed((source if reference is None else self._read(reference)).read())
-        codewords, recovered = self._send(source, layout, time=time)
-        outcome = Outcome.of(codewords, self._errors(truth, recovered, codewords))
+        sent, recovered, failures = self._send(source, layout, time=time)
+        outcome = Outcome.of(sent, self._errors(truth, recovered, sent.header), failures)
         self.outcome.add(outcome)
         return Feedback(
             **vars(outcome),
@@ -79,13 +83,30 @@ class Track:
 
     def encode(self, csi: ArrayLike) -> Codewords:
         """The next report, for your own air interface."""
-        source, layout = self._survey(csi)
-        codewords, _ = self._send(source, layout, encode_only=True)
-        return Codewords(codewords.header, codewords.packed, source.arrangement)
+        self._ue.coding.check_uplink(False)
+        return self._encode(csi)
+
+    def transmit(self, csi: ArrayLike) -> Transmission:
+        """The next report's symbols, for your own channel."""
+        self._ue.coding.check_uplink(True)
+        return self._encode(csi)
 
     def decode(self, codewords: Codewords, *, time: float | None = None) -> Csi:
-        """Raises OutOfStepError after a lost, late or repeated report: have the UE `restart`."""
-        return self._bs.decode(codewords, time)
+        """Raises OutOfStepError from a lost or damaged report until the UE's next restart."""
+        self.held = self._bs.decode(codewords, time)
+        return self.held
+
+    def receive(
+        self,
+        sent: Transmission,
+        received: ArrayLike,
+        noise_variance: ArrayLike,
+        *,
+        time: float | None = None,
+    ) -> Reception:
+        """A report that fails is marked, and gives the last good CSI."""
+        arrived = checked_reception(received, noise_variance, sent.format)
+        return Reception.join(self._bs.receive(sent, *arrived, time), sent)
 
     def lost(self) -> None:
         """Say that the last report from `encode` did not arrive, before the next is encoded."""
@@ -111,16 +132,23 @@ class Track:
             self._unscored.clear()
         return source, self._surveying.add(source.read())
 
-    def _send(self, source: CsiSource, layout: Layout, **fields: Any) -> tuple[Codewords, Csi]:
+    def _encode(self, csi: ArrayLike) -> Any:
+        source, layout = self._survey(csi)
+        sent, *_ = self._send(source, layout, encode_only=True)
+        return replace(sent, arrangement=source.arrangement)
+
+    def _send(
+        self, source: CsiSource, layout: Layout, **fields: Any
+    ) -> tuple[Any, Csi, Sequence[int]]:
         fields |= {"event": self._event, "ue": self._name}
         sent = self._ue.send(source.read(), layout, **fields)
         self._event = None
         return sent
 
-    def _errors(self, truth: Csi, recovered: Csi, codewords: Codewords) -> Ratios | None:
+    def _errors(self, truth: Csi, recovered: Csi, header: Header) -> Ratios | None:
         self._unscored.extend(recovered)
         count = len(self._unscored) - self._ue.coding.predict
         if count <= 0:
             return None
-        due, header = np.stack([self._unscored.popleft() for _ in range(count)]), codewords.header
+        due = np.stack([self._unscored.popleft() for _ in range(count)])
         return header.quantity.errors(truth[-count:], due, header.layout)

@@ -13,6 +13,7 @@ SAMPLE_VALUES = 2**20
 MODEL_TAPS = 256
 BITS = 2**15
 PREDICTED_PERIODS = 16
+UPLINK_SYMBOLS = 4096  # in one report
 GRAPH_BYTES = 512 * MIB  # of an imported ONNX file, with its weights
 
 REQUEST_TILES = 2048

@@ -36,6 +36,8 @@ def _on_noise(findings: Findings, coding: Coding, outcome: Outcome) -> str | Non
 def _on_error(coding: Coding, outcome: Outcome, against_input: bool) -> str | None:
     nmse_db, target = outcome.nmse_db, coding.target_nmse_db
     if nmse_db is not None and nmse_db > USELESS_NMSE_DB:
+        if coding.uplink:
+            return "almost nothing came back: give more --uplink-symbols, or a higher SNR"
         if coding.predict:
             return "nothing was predicted: if each packet has its own phase, give --rank"
         return "almost nothing came back: check --axes, --domain, --codec and --bits"

@@ -1,12 +1,17 @@
 """How the reports of one input went, all together."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.quantity import CHANNEL, Quantity
 from mimolink.csi.signal.metrics import Mean, Ratios
 from mimolink.registry.untrained import FALLBACK
+from mimolink.uplink.transmission import WORST_ERROR, SymbolFormat, Transmission
 
 NOTABLY_UNUSED = 0.1
 
@@ -21,21 +26,40 @@ class Outcome:
     quantity: Quantity = CHANNEL
     errors: Mean = field(default_factory=Mean)
     unused_bits: float = 0  # among `bits`: they carry nothing
+    uplink: SymbolFormat | None = None  # if the reports crossed one
+    failures: list[int] = field(default_factory=list, repr=False)  # the samples that it lost
 
     @classmethod
-    def of(cls, codewords: Codewords, errors: Ratios | None = None) -> Self:
+    def of(
+        cls,
+        sent: Codewords | Transmission,
+        errors: Ratios | None = None,
+        failures: Iterable[int] = (),
+    ) -> Self:
+        if isinstance(sent, Transmission):
+            return cls(
+                len(sent),
+                bits=len(sent) * sent.format.digital_bits,
+                model_ids={mode.codec: mode.model_id for mode in sent.header.modes},
+                quantity=sent.header.quantity,
+                errors=Mean() if errors is None else Mean().add(np.minimum(errors, WORST_ERROR)),
+                uplink=sent.format,
+                failures=list(failures),
+            )
         return cls(
-            len(codewords),
-            codewords.fallback_samples,
-            codewords.fell_back_from,
-            codewords.total_bits,
-            {mode.codec: mode.model_id for mode in codewords.used},
-            codewords.header.quantity,
+            len(sent),
+            sent.fallback_samples,
+            sent.fell_back_from,
+            sent.total_bits,
+            {mode.codec: mode.model_id for mode in sent.used},
+            sent.header.quantity,
             Mean() if errors is None else Mean().add(errors),
-            codewords.unused_bits,
+            sent.unused_bits,
         )
 
     def add(self, other: "Outcome") -> None:
+        self.uplink = other.uplink
+        self.failures += [self.samples + sample for sample in other.failures]
         self.samples += other.samples
         self.fallback_samples += other.fallback_samples
         self.fell_back_from = self.fell_back_from or other.fell_back_from
@@ -53,6 +77,11 @@ class Outcome:
     def codec(self) -> str:
         """The name of the codec that was used, or of several, joined by +."""
         return "+".join(self.model_ids)
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        """For each sample."""
+        return np.isin(np.arange(self.samples), self.failures)
 
     @property
     def bits_per_sample(self) -> float:

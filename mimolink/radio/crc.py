@@ -7,23 +7,23 @@ from numpy.typing import NDArray
 
 Bits = NDArray[np.uint8]  # one to a byte
 
-# The generator polynomials by their degree: gCRC6, gCRC11, gCRC16 and gCRC24A.
-POLYNOMIALS = {6: 0x61, 11: 0xE21, 16: 0x11021, 24: 0x1864CFB}
+# The generator polynomials by their degree: 5G's gCRC6, 11, 16 and 24A, and LTE's gCRC8.
+POLYNOMIALS = {6: 0x61, 8: 0x19B, 11: 0xE21, 16: 0x11021, 24: 0x1864CFB}
 
 
-def crc(bits: Bits, width: int) -> Bits:
-    """(..., length) to (..., width)."""
+def crc(bits: Bits, width: int, mask: int = 0) -> Bits:
+    """(..., length) to (..., width). The mask's low bits are added, as 5G adds a UE's identity."""
     remainders = np.bitwise_xor.reduce(bits * _remainders(bits.shape[-1], width), axis=-1)
-    return (remainders[..., None] >> np.arange(width - 1, -1, -1) & 1).astype(np.uint8)
+    return ((remainders[..., None] ^ mask) >> np.arange(width - 1, -1, -1) & 1).astype(np.uint8)
 
 
-def with_crc(bits: Bits, width: int) -> Bits:
-    return np.concatenate([bits, crc(bits, width)], axis=-1)
+def with_crc(bits: Bits, width: int, mask: int = 0) -> Bits:
+    return np.concatenate([bits, crc(bits, width, mask)], axis=-1)
 
 
-def passes_crc(bits: Bits, width: int) -> NDArray[np.bool_]:
+def passes_crc(bits: Bits, width: int, mask: int = 0) -> NDArray[np.bool_]:
     """For each row that ends in its CRC."""
-    return ~crc(bits, width).any(-1)
+    return (crc(bits[..., :-width], width, mask) == bits[..., -width:]).all(-1)
 
 
 @lru_cache(64)

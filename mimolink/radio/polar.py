@@ -55,10 +55,10 @@ class PolarCode:
         usable = np.setdiff1d(_polar_sequence(), [*unusable, *range(size, 1024)], True)
         self._roles = _roles(usable[-data_bits - parity_bits :], parity_bits, length, size)
 
-    def encode(self, payloads: Bits) -> Bits:
-        """(words, payload bits) to (words, coded bits)."""
+    def encode(self, payloads: Bits, mask: int = 0) -> Bits:
+        """(words, payload bits) to (words, coded bits). mask: of the CRC."""
         filled = np.hstack([np.zeros((len(payloads), self._filler_bits), np.uint8), payloads])
-        blocks = with_crc(filled.reshape(self._blocks * len(payloads), -1), self._crc_bits)
+        blocks = with_crc(filled.reshape(self._blocks * len(payloads), -1), self._crc_bits, mask)
         bits, is_data = np.zeros((len(blocks), len(self._roles)), np.uint8), self._roles == DATA
         bits[:, is_data] = blocks
         for place in np.flatnonzero(self._roles == PARITY):
@@ -69,17 +69,16 @@ class PolarCode:
             pairs[:, :, 0] ^= pairs[:, :, 1]
         return bits[:, self._sent].reshape(len(payloads), -1)
 
-    def decode(self, llrs: Llrs) -> tuple[Bits, NDArray[np.bool_]]:
+    def decode(self, llrs: Llrs, mask: int = 0) -> tuple[Bits, NDArray[np.bool_]]:
         """(words, coded bits), in any scale, to payloads and whether each passed its CRC."""
         by_block = llrs.reshape(self._blocks * len(llrs), -1)
         combined = np.zeros((len(by_block), len(self._roles)), np.float32)
-        np.add.at(combined, (slice(None), self._sent), by_block)
+        np.add.at(combined.T, self._sent, by_block.T)
         combined[:, self._shortened] = CERTAIN
         lists = decode_lists(combined, self._roles)
-        # Silence would decode to zeros, whose CRC is zeros.
-        sound = passes_crc(lists, self._crc_bits) & by_block.any(1)[:, None]
+        sound = passes_crc(lists, self._crc_bits, mask)
         blocks = lists[np.arange(len(lists)), sound.argmax(1), : -self._crc_bits]
-        passed = sound.any(1).reshape(len(llrs), -1).all(1)
+        passed = np.asarray(sound.any(1).reshape(len(llrs), -1).all(1))
         return blocks.reshape(len(llrs), -1)[:, self._filler_bits :], passed
 
 

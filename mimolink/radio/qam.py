@@ -24,7 +24,7 @@ def axis_levels(symbol_bits: int) -> tuple[Bits, NDArray[np.float32]]:
     levels = np.zeros(2**width)
     for place, signs in enumerate(1 - 2 * labels.T[::-1]):
         levels = signs * (2**place - levels)
-    return labels.astype(np.uint8), np.float32(levels / np.sqrt(2 * np.mean(levels**2)))
+    return labels.astype(np.uint8), (levels / np.sqrt(2 * np.mean(levels**2))).astype(np.float32)
 
 
 def modulate(bits: Bits, symbol_bits: int) -> Symbols:

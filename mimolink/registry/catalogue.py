@@ -14,7 +14,7 @@ from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.nesting import Named
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Quantity
-from mimolink.csi.codecs.request import Coding
+from mimolink.csi.codecs.request import Coding, Uplink
 from mimolink.csi.compose.tracking.codec import warm_tracking
 from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, SetupError, UnknownModelError
@@ -25,6 +25,9 @@ from mimolink.registry.store import Store, StoredModel
 from mimolink.registry.untrained import FALLBACK, registered_codecs, untrained_versions
 from mimolink.runtime.manifests.base import ENCODER, natural_order
 from mimolink.runtime.sessions import Runtime
+from mimolink.uplink.adaptation import choose_scheme, scheme_of
+from mimolink.uplink.schemes import Scheme
+from mimolink.uplink.transmission import SymbolFormat
 
 DEFAULT_MODEL = "transnet-indoor-16"
 CACHED = 256
@@ -43,9 +46,11 @@ class Catalogue:
         self._clear_caches()
 
     def _clear_caches(self) -> None:
-        """Every request asks one of these two, so answers are kept until the models change."""
+        """Every request asks one of these, so answers are kept until the models change."""
         self.plan = lru_cache(CACHED)(self._plan)
         self.decoding = lru_cache(CACHED)(self._decoding)
+        self._schemes = lru_cache(CACHED)(self._scheme)
+        self.receiving = lru_cache(CACHED)(self._receiving)
 
     @property
     def fallback(self) -> Codec:
@@ -79,6 +84,19 @@ class Catalogue:
             return plan_named(codec, layout, coding)
         models = self._default_models(layout, decodable)
         return plan_default(models, self.fallback, layout, coding)
+
+    def scheme(self, layout: Layout, coding: Coding, decodable: Ids | None = None) -> Scheme:
+        """How to transmit, for a coding with an uplink."""
+        told = replace(cast(Uplink, coding.uplink), true_snr_db=None, seed=None)
+        return self._schemes(layout, replace(coding, uplink=None), told, decodable)
+
+    def _scheme(
+        self, layout: Layout, coding: Coding, told: Uplink, decodable: Ids | None
+    ) -> Scheme:
+        return choose_scheme(lambda own: self._plan(layout, own, decodable), coding, told)
+
+    def _receiving(self, header: Header, format: SymbolFormat) -> Scheme:
+        return scheme_of(self.decoding(header), format)
 
     def _default_models(self, layout: Layout, decodable: Ids | None) -> Iterator[Codec]:
         """The user's, newest first, and then ours, which is for a line of antennas."""

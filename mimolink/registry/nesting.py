@@ -1,6 +1,6 @@
 """The one place where codecs are wrapped in one another.
 
-tracked ( default ( model, paths ) )      each may be left out
+checked ( tracked ( default ( model, paths ) ) )      each may be left out
 a model or paths = auto rank ( as precoders ( the codec itself ) )
 """
 
@@ -11,12 +11,13 @@ from dataclasses import replace
 from mimolink.core import limits
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.codecs.nesting import Modes, Named, Tracked
+from mimolink.csi.codecs.nesting import Checked, Modes, Named, Tracked, mismatched_header
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.compose.as_precoders import EigenvectorCodec
 from mimolink.csi.compose.auto_rank import AutoRankCodec
+from mimolink.csi.compose.checked import CheckedCodec
 from mimolink.csi.compose.default import MODE_BITS, DefaultCodec
 from mimolink.csi.compose.tracking.codec import PREFIX_BITS, TRACKER, TrackingCodec
 from mimolink.csi.signal.layout import Layout
@@ -38,6 +39,8 @@ def form_of(codec: Codec, quantity: Quantity) -> Codec:
 
 def plan_named(codec: Codec, layout: Layout, coding: Coding) -> Plan:
     """How one codec will encode samples of this layout."""
+    if coding.check_bits:
+        return _checked(lambda own: plan_named(codec, layout, own), coding)
     if coding.track:
         return _tracked(lambda own: plan_named(codec, layout, own), coding)
     form = form_of(codec, coding.precoders) if coding.precoders else codec
@@ -51,6 +54,8 @@ def plan_default(models: Iterable[Codec], paths: Codec, layout: Layout, coding: 
         return plan_named(paths, layout, coding)
     if coding.bits is None and not coding.precoders:
         coding = replace(coding, bits=min(BITS_PER_UE_ANTENNA * layout.ue_antennas, limits.BITS))
+    if coding.check_bits:
+        return _checked(lambda own: plan_default(models, paths, layout, own), coding)
     if coding.track:
         return _tracked(lambda own: plan_default(models, paths, layout, own), coding)
     alone = plan_named(paths, layout, coding)
@@ -67,6 +72,10 @@ def plan_default(models: Iterable[Codec], paths: Codec, layout: Layout, coding: 
 def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> Plan:
     """How to decode these codewords. find: the very codec that a name and an id stand for."""
     match header.nesting:
+        case Checked(width, inner):
+            if header.bits != inner.bits + width:
+                raise mismatched_header()
+            return Plan(CheckedCodec(plan_decoding(header.of_part(inner), find), width), header)
         case Tracked(tracker, intra):
             if tracker != TRACKER:
                 raise UnknownModelError(f"there is no tracker {tracker[:32]}. Upgrade mimolink.")
@@ -83,6 +92,17 @@ def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> P
             if codec.header(header.layout, header.bits, header.target_nmse_db).bits != header.bits:
                 raise InvalidInputError(f"{codec.name} makes no codewords of {header.bits} bits.")
             return Plan(codec, header)
+
+
+def _checked(plan_inner: Callable[[Coding], Plan], coding: Coding) -> Plan:
+    """Around the plan that would serve `coding` without a CRC, in the bits that are left."""
+    if coding.bits and coding.bits <= coding.check_bits:
+        raise TooFewBitsError(f"a report needs more bits than the {coding.check_bits} of its CRC.")
+    with taking_bits("The CRC", coding.check_bits):
+        room = coding.bits and coding.bits - coding.check_bits
+        inner = plan_inner(replace(coding, bits=room, check_bits=0))
+    codec = CheckedCodec(inner, coding.check_bits)
+    return Plan(codec, codec.own_header)
 
 
 def _tracked(plan_intra: Callable[[Coding], Plan], coding: Coding) -> Plan:

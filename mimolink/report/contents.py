@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mimolink.core.arrays import evenly_spaced
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders
+from mimolink.csi.codecs.request import Uplink
 from mimolink.csi.io.options import ReadOptions, check_options
 from mimolink.csi.io.source import CsiSource
 from mimolink.errors import InvalidInputError
@@ -26,6 +27,7 @@ from mimolink.report.photographs import photograph_models, photographs_section
 from mimolink.report.precoding import precoding_section
 from mimolink.report.selection import Fitting, Selection
 from mimolink.report.tracking import moving_layout, tracking_section
+from mimolink.report.uplink import uplink_section
 
 MOST_TILES = 10_000
 INDOOR, OUTDOOR = "transnet-indoor-", "transnet-outdoor-"
@@ -42,6 +44,7 @@ def write_report(
     outdoor: Channels | None = None,
     precoding: Channels | None = None,
     subbands: int | None = None,
+    uplink_symbols: int | None = None,
     moving: str | None = None,
     images: File | None = None,
     linear_fit: File | None = None,
@@ -62,22 +65,32 @@ def write_report(
         raise InvalidInputError(f"a report needs at least 2 samples, not {samples}.")
     if subbands is not None and precoding is None:
         raise InvalidInputError("--subbands is for --precoding. Give that too, or leave it out.")
+    if uplink_symbols is not None:
+        Uplink(uplink_symbols, 0)  # refuses a bad count
+        if all(x is None for x in (data, indoor, outdoor, precoding)):
+            raise InvalidInputError(
+                "--uplink-symbols needs --precoding, --data, --indoor or --outdoor."
+            )
     catalogue = Catalogue(Path(models) if models else None, device)
     selection = Selection(catalogue, [codec] if isinstance(codec, str) else codec)
-    contents = _Contents(selection, samples)
+    contents = _Contents(selection, samples, uplink_symbols)
     drawn = all(x is None for x in (data, indoor, outdoor, precoding, moving, images, photos))
     for scenario, given, other in (("indoor", indoor, OUTDOOR), ("outdoor", outdoor, INDOOR)):
         if drawn or given is not None:
             channels = CsiSet.of_scenario(scenario, None if drawn else _source(given), samples)
             fitting = selection.codecs(channels.layout, but=(other,))
             contents.add(partial(csi_section, channels), fitting, None if drawn else scenario)
+            contents.add_uplink(channels, fitting)
     if data is not None:
         channels = CsiSet.read(_source(data, **options), samples)
-        contents.add(partial(csi_section, channels), selection.codecs(channels.layout), "data")
+        fitting = selection.codecs(channels.layout)
+        contents.add(partial(csi_section, channels), fitting, "data")
+        contents.add_uplink(channels, fitting)
     if precoding is not None:
         channels = CsiSet.read(_source(precoding, **options), samples)
         fitting = selection.codecs(channels.layout, (INDOOR, OUTDOOR), Precoders(1, subbands))
         contents.add(partial(precoding_section, channels, subbands=subbands), fitting, "precoding")
+        contents.add_uplink(channels, fitting, Precoders(1, subbands))
     if moving is not None:
         fitting = selection.codecs(moving_layout(moving), ("transnet-", "type1"), Precoders(1))
         contents.add(partial(tracking_section, moving, samples), fitting, "moving")
@@ -93,8 +106,8 @@ def write_report(
 class _Contents:
     """Sections that are ready to be measured."""
 
-    def __init__(self, selection: Selection, samples: int | None) -> None:
-        self._selection, self._samples = selection, samples
+    def __init__(self, selection: Selection, samples: int | None, symbols: int | None) -> None:
+        self._selection, self._samples, self._symbols = selection, samples, symbols
         self._planned: list[tuple[Callable[[], Section], dict[str, str]]] = []
 
     def add(self, section: Callable[..., Section], fitting: Fitting, flag: str | None) -> None:
@@ -107,6 +120,12 @@ class _Contents:
             raise InvalidInputError(
                 " ".join([f"nothing that --codec names fits --{flag}.", *reasons])
             )
+
+    def add_uplink(
+        self, data: CsiSet, fitting: Fitting, precoders: Precoders | None = None
+    ) -> None:
+        if self._symbols:
+            self.add(partial(uplink_section, data, self._symbols, precoders), fitting, None)
 
     def add_tiles(self, images: File | None, linear_fit: File | None) -> None:
         path, selection = Path(images or PHOTOGRAPH), self._selection

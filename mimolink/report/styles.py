@@ -44,7 +44,13 @@ BASELINES = {
 }
 OWN_COLOURS = ("#e6007e", "#7f3fff", "#00b400", "#00b8d4", "#b8860b", "#1a3cff", "#600000")
 OWN_MARKERS = "*hHoDs^v"
-DASHES = {"tracked": "--", "predicted": ":", "tracked, predicted": "-.", "whole file": ":"}
+DASHES = {
+    "tracked": "--",
+    "predicted": ":",
+    "tracked, predicted": "-.",
+    "whole file": ":",
+    "joint": "--",
+}
 
 
 def style(label: str, own: Sequence[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Between protobuf messages and arrays. All that arrives is checked here."""
 
 import math
+from dataclasses import fields, replace
 from functools import lru_cache
 from typing import Any
 
@@ -8,19 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import limits
+from mimolink.core.arrays import Floats
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.nesting import MOST_MODES, parse_nesting
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders
-from mimolink.csi.codecs.request import Coding
+from mimolink.csi.codecs.request import Coding, Uplink
 from mimolink.csi.io.findings import Findings
 from mimolink.csi.signal.layout import Csi, Domain, Layout, check_finite
 from mimolink.csi.signal.metrics import Mean
 from mimolink.csi.signal.nulls import LEAST_SAMPLES
 from mimolink.csi.signal.survey import Survey
-from mimolink.errors import InvalidInputError, LimitExceededError
+from mimolink.errors import InvalidInputError, LimitExceededError, SetupError
 from mimolink.link.outcome import Outcome
+from mimolink.radio.qam import Symbols
+from mimolink.uplink.transmission import Reception, SymbolFormat, Transmission, checked_reception
 from mimolink.v1 import common_pb2, csi_pb2
 
 DTYPES = {np.complex64: common_pb2.D_TYPE_COMPLEX64, np.uint8: common_pb2.D_TYPE_UINT8}
@@ -104,8 +108,10 @@ def get_unsurveyed(report: csi_pb2.CsiReport) -> tuple[Csi, Layout]:
     return csi, layout
 
 
-def put_coding(report: csi_pb2.CsiReport, coding: Coding) -> None:
+def put_coding(report: csi_pb2.CsiReport, coding: Coding, first_sample: int = 0) -> None:
     report.MergeFrom(_coding_message(coding))
+    if coding.uplink:
+        report.uplink.first_sample = first_sample
 
 
 def get_coding(report: csi_pb2.CsiReport) -> Coding:
@@ -118,7 +124,15 @@ def get_coding(report: csi_pb2.CsiReport) -> Coding:
         Precoders.asked(rank, report.subbands or None),
         max_nmse_db=optional(report, "max_nmse_db"),
         panel_is_found=report.panel_is_found or not report.panel,
+        check_bits=report.check_bits,
+        uplink=get_uplink(report.uplink) if report.HasField("uplink") else None,
     )
+
+
+def get_uplink(message: csi_pb2.Uplink) -> Uplink:
+    kinds = message.channel or Uplink.channel, message.scheme or Uplink.scheme
+    simulated = optional(message, "true_snr_db"), optional(message, "seed")
+    return Uplink(message.symbols, message.snr_db, *kinds, *simulated)
 
 
 def get_csi(tensor: common_pb2.Tensor, what: str) -> Csi:
@@ -153,22 +167,81 @@ def get_codewords(message: csi_pb2.Codewords) -> Codewords:
     if not samples:
         raise InvalidInputError("the batch of codewords is empty.")
     _check_batch(samples)
-    if max(len(message.codec), len(message.model_id)) > LONGEST_NAMES:
-        raise InvalidInputError(f"a codec's name and id have at most {LONGEST_NAMES} characters.")
-    shape = tuple(message.sample_shape[: MOST_AXES + 1])
-    header = _header(
-        _nesting(message.codec, message.model_id),
-        _layout(shape, message.domain, message.panel[:LONGEST_NAME], message.grid),
-        message.bits,
-        optional(message, "target_nmse_db"),
-        quantity=_quantity(message.precoders) if message.HasField("precoders") else CHANNEL,
-    )
+    header = _get_header(message)
     if len(packed) != samples * header.row_bytes:
         raise InvalidInputError(
             f"the codewords are cut or padded: {samples} of {header.bits} bits take "
             f"{samples * header.row_bytes} bytes, but there are {len(packed)}."
         )
     return Codewords(header, np.ndarray((samples, header.row_bytes), np.uint8, packed))
+
+
+def put_symbols(message: csi_pb2.Symbols, sent: Transmission) -> None:
+    message.header.MergeFrom(_header_message(sent.header))
+    message.format.MergeFrom(csi_pb2.SymbolFormat(**vars(sent.format)))
+    put_tensor(message.values, sent.symbols)
+
+
+def put_received(
+    message: csi_pb2.Symbols, sent: Transmission, received: Symbols, variances: Floats
+) -> None:
+    put_symbols(message, replace(sent, symbols=received))
+    message.noise_variances.extend(variances.tolist())
+
+
+def get_symbols(message: csi_pb2.Symbols) -> Transmission:
+    symbols = get_tensor(message.values, np.complex64, "the symbols")
+    return Transmission(_get_header(message.header), _get_format(message.format), symbols)
+
+
+def get_received(message: csi_pb2.Symbols) -> tuple[Transmission, Floats]:
+    """With the symbols as they arrived, and each sample's noise variance."""
+    arrived, variances = get_symbols(message), message.noise_variances[: limits.BATCH + 1]
+    symbols, checked = checked_reception(arrived.symbols, variances, arrived.format)
+    _check_batch(len(symbols))
+    return replace(arrived, symbols=symbols), checked
+
+
+def get_sent(response: Any, coding: Coding) -> Any:
+    """Of a UE's reply: Codewords or, for a coding with an uplink, a Transmission."""
+    if not coding.uplink:
+        return get_codewords(response.codewords)
+    check_has_uplink(response.HasField("symbols"))
+    return get_symbols(response.symbols)
+
+
+def check_has_uplink(has_uplink: bool) -> None:
+    """An earlier UE ignores the field, and would give the scores of a perfect link."""
+    if not has_uplink:
+        raise SetupError("this UE cannot send reports as symbols. Upgrade it.")
+
+
+def get_reception(response: Any) -> Reception:
+    """Of a BS's reply."""
+    csi = get_tensor(response.csi, np.complex64, "the BS's reply")
+    return Reception(csi, np.isin(np.arange(len(csi)), response.failed))
+
+
+def put_reception(response: Any, reception: Reception) -> None:
+    put_tensor(response.csi, reception.csi)
+    response.failed.extend(reception.failures)
+
+
+def _get_format(message: csi_pb2.SymbolFormat) -> SymbolFormat:
+    return SymbolFormat(*(getattr(message, field.name) for field in fields(SymbolFormat)))
+
+
+def _get_header(message: csi_pb2.Codewords) -> Header:
+    if max(len(message.codec), len(message.model_id)) > LONGEST_NAMES:
+        raise InvalidInputError(f"a codec's name and id have at most {LONGEST_NAMES} characters.")
+    shape = tuple(message.sample_shape[: MOST_AXES + 1])
+    return _header(
+        _nesting(message.codec, message.model_id),
+        _layout(shape, message.domain, message.panel[:LONGEST_NAME], message.grid),
+        message.bits,
+        optional(message, "target_nmse_db"),
+        quantity=_quantity(message.precoders) if message.HasField("precoders") else CHANNEL,
+    )
 
 
 def put_outcome(message: csi_pb2.CsiOutcome, outcome: Outcome) -> None:
@@ -179,6 +252,8 @@ def put_outcome(message: csi_pb2.CsiOutcome, outcome: Outcome) -> None:
     if outcome.fell_back_from:
         message.fell_back_from = outcome.fell_back_from
         message.fallback_samples = outcome.fallback_samples
+    if outcome.uplink:
+        message.MergeFrom(csi_pb2.CsiOutcome(uplink=vars(outcome.uplink), failed=outcome.failures))
     if outcome.errors.count:
         message.scored_samples = outcome.errors.count
         for name, score in outcome.quantity.scores(outcome.errors).items():
@@ -197,6 +272,8 @@ def get_outcome(message: csi_pb2.CsiOutcome, samples: int) -> Outcome:
         Precoders() if of_precoders else CHANNEL,
         Mean(error * scored, scored),
         message.unused_bits_per_sample * samples,
+        _get_format(message.uplink) if message.HasField("uplink") else None,
+        list(message.failed),
     )
 
 
@@ -267,6 +344,8 @@ def _coding_message(coding: Coding) -> csi_pb2.CsiReport:
         snr_db=coding.snr_db,
         panel_is_found=coding.panel_is_found,
         max_nmse_db=coding.max_nmse_db,
+        check_bits=coding.check_bits,
+        uplink=vars(coding.uplink) if coding.uplink else None,
         **_precoder_fields(coding.precoders) if coding.precoders else {},
     )
 

@@ -26,21 +26,21 @@ from mimolink.v1 import common_pb2 as mimolink_dot_v1_dot_common__pb2
 from mimolink.v1 import csi_pb2 as mimolink_dot_v1_dot_csi__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dmimolink/v1/bs_tracking.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"Y\n\x10\x46ollowCsiRequest\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12\x11\n\x04time\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_time\"5\n\x11\x46ollowCsiResponse\x12 \n\x03\x63si\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\"H\n\x16StreamFollowCsiRequest\x12.\n\x07request\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.FollowCsiRequest\"\x80\x01\n\x17StreamFollowCsiResponse\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32\x1e.mimolink.v1.FollowCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result2u\n\x11\x42sTrackingService\x12`\n\x0fStreamFollowCsi\x12#.mimolink.v1.StreamFollowCsiRequest\x1a$.mimolink.v1.StreamFollowCsiResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dmimolink/v1/bs_tracking.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\x80\x01\n\x10\x46ollowCsiRequest\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12\x11\n\x04time\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12%\n\x07symbols\x18\x03 \x01(\x0b\x32\x14.mimolink.v1.SymbolsB\x07\n\x05_time\"E\n\x11\x46ollowCsiResponse\x12 \n\x03\x63si\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12\x0e\n\x06\x66\x61iled\x18\x02 \x03(\r\"H\n\x16StreamFollowCsiRequest\x12.\n\x07request\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.FollowCsiRequest\"\x80\x01\n\x17StreamFollowCsiResponse\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32\x1e.mimolink.v1.FollowCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result2u\n\x11\x42sTrackingService\x12`\n\x0fStreamFollowCsi\x12#.mimolink.v1.StreamFollowCsiRequest\x1a$.mimolink.v1.StreamFollowCsiResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mimolink.v1.bs_tracking_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FOLLOWCSIREQUEST']._serialized_start=95
-  _globals['_FOLLOWCSIREQUEST']._serialized_end=184
-  _globals['_FOLLOWCSIRESPONSE']._serialized_start=186
-  _globals['_FOLLOWCSIRESPONSE']._serialized_end=239
-  _globals['_STREAMFOLLOWCSIREQUEST']._serialized_start=241
-  _globals['_STREAMFOLLOWCSIREQUEST']._serialized_end=313
-  _globals['_STREAMFOLLOWCSIRESPONSE']._serialized_start=316
-  _globals['_STREAMFOLLOWCSIRESPONSE']._serialized_end=444
-  _globals['_BSTRACKINGSERVICE']._serialized_start=446
-  _globals['_BSTRACKINGSERVICE']._serialized_end=563
+  _globals['_FOLLOWCSIREQUEST']._serialized_start=96
+  _globals['_FOLLOWCSIREQUEST']._serialized_end=224
+  _globals['_FOLLOWCSIRESPONSE']._serialized_start=226
+  _globals['_FOLLOWCSIRESPONSE']._serialized_end=295
+  _globals['_STREAMFOLLOWCSIREQUEST']._serialized_start=297
+  _globals['_STREAMFOLLOWCSIREQUEST']._serialized_end=369
+  _globals['_STREAMFOLLOWCSIRESPONSE']._serialized_start=372
+  _globals['_STREAMFOLLOWCSIRESPONSE']._serialized_end=500
+  _globals['_BSTRACKINGSERVICE']._serialized_start=502
+  _globals['_BSTRACKINGSERVICE']._serialized_end=619
 # @@protoc_insertion_point(module_scope)

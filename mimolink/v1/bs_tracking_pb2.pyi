@@ -1,25 +1,30 @@
 from mimolink.v1 import common_pb2 as _common_pb2
 from mimolink.v1 import csi_pb2 as _csi_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class FollowCsiRequest(_message.Message):
-    __slots__ = ("codewords", "time")
+    __slots__ = ("codewords", "time", "symbols")
     CODEWORDS_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
+    SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     codewords: _csi_pb2.Codewords
     time: float
-    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., time: _Optional[float] = ...) -> None: ...
+    symbols: _csi_pb2.Symbols
+    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., time: _Optional[float] = ..., symbols: _Optional[_Union[_csi_pb2.Symbols, _Mapping]] = ...) -> None: ...
 
 class FollowCsiResponse(_message.Message):
-    __slots__ = ("csi",)
+    __slots__ = ("csi", "failed")
     CSI_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
     csi: _common_pb2.Tensor
-    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    failed: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., failed: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class StreamFollowCsiRequest(_message.Message):
     __slots__ = ("request",)

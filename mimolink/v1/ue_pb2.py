@@ -27,7 +27,7 @@ from mimolink.v1 import csi_pb2 as mimolink_dot_v1_dot_csi__pb2
 from mimolink.v1 import image_pb2 as mimolink_dot_v1_dot_image__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14mimolink/v1/ue.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\x1a\x17mimolink/v1/image.proto\"L\n\x10\x45ncodeCsiRequest\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12\x10\n\x08unscored\x18\x02 \x01(\x08\"h\n\x11\x45ncodeCsiResponse\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12(\n\x07outcome\x18\x02 \x01(\x0b\x32\x17.mimolink.v1.CsiOutcome\"H\n\x16StreamEncodeCsiRequest\x12.\n\x07request\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.EncodeCsiRequest\"\x80\x01\n\x17StreamEncodeCsiResponse\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32\x1e.mimolink.v1.EncodeCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result\"d\n\x12\x46\x65\x65\x64\x62\x61\x63kCsiRequest\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12&\n\treference\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\"t\n\x13\x46\x65\x65\x64\x62\x61\x63kCsiResponse\x12 \n\x03\x63si\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12(\n\x07outcome\x18\x02 \x01(\x0b\x32\x17.mimolink.v1.CsiOutcome\x12\x11\n\tprecoders\x18\x03 \x01(\x08\"L\n\x18StreamFeedbackCsiRequest\x12\x30\n\x07request\x18\x01 \x01(\x0b\x32\x1f.mimolink.v1.FeedbackCsiRequest\"\x84\x01\n\x19StreamFeedbackCsiResponse\x12\x34\n\x08response\x18\x01 \x01(\x0b\x32 .mimolink.v1.FeedbackCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result\"\x80\x01\n\x11\x43hannelToFeedBack\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12)\n\tdirection\x18\x02 \x01(\x0e\x32\x16.mimolink.v1.Direction\x12\x18\n\x10\x66irst_subcarrier\x18\x03 \x01(\r\"\xd2\x02\n\x10SendImageRequest\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12,\n\x05model\x18\x02 \x01(\x0b\x32\x1d.mimolink.v1.ImageModelChoice\x12\x0e\n\x06snr_db\x18\x03 \x01(\x01\x12\x11\n\x04seed\x18\x04 \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04part\x18\x05 \x01(\r\x12\x1c\n\x12\x64raw_for_each_tile\x18\x06 \x01(\x08H\x00\x12\'\n\x08matrices\x18\x07 \x01(\x0b\x32\x13.mimolink.v1.TensorH\x00\x12\x33\n\tfeed_back\x18\x08 \x01(\x0b\x32\x1e.mimolink.v1.ChannelToFeedBackH\x00\x12+\n\nsimulation\x18\t \x01(\x0b\x32\x17.mimolink.v1.SimulationB\t\n\x07\x63hannelB\x07\n\x05_seed\"\xe7\x01\n\x11SendImageResponse\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12(\n\x06header\x18\x02 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12\x14\n\x0c\x63hannel_uses\x18\x03 \x01(\x04\x12\x0f\n\x07psnr_db\x18\x04 \x01(\x01\x12)\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x05 \x01(\x0b\x32\x17.mimolink.v1.CsiOutcome\x12\x32\n\nsimulation\x18\x06 \x01(\x0b\x32\x1e.mimolink.v1.SimulationOutcome2\xbf\x03\n\tUeService\x12J\n\tEncodeCsi\x12\x1d.mimolink.v1.EncodeCsiRequest\x1a\x1e.mimolink.v1.EncodeCsiResponse\x12`\n\x0fStreamEncodeCsi\x12#.mimolink.v1.StreamEncodeCsiRequest\x1a$.mimolink.v1.StreamEncodeCsiResponse(\x01\x30\x01\x12P\n\x0b\x46\x65\x65\x64\x62\x61\x63kCsi\x12\x1f.mimolink.v1.FeedbackCsiRequest\x1a .mimolink.v1.FeedbackCsiResponse\x12\x66\n\x11StreamFeedbackCsi\x12%.mimolink.v1.StreamFeedbackCsiRequest\x1a&.mimolink.v1.StreamFeedbackCsiResponse(\x01\x30\x01\x12J\n\tSendImage\x12\x1d.mimolink.v1.SendImageRequest\x1a\x1e.mimolink.v1.SendImageResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14mimolink/v1/ue.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\x1a\x17mimolink/v1/image.proto\"L\n\x10\x45ncodeCsiRequest\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12\x10\n\x08unscored\x18\x02 \x01(\x08\"\x8f\x01\n\x11\x45ncodeCsiResponse\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12(\n\x07outcome\x18\x02 \x01(\x0b\x32\x17.mimolink.v1.CsiOutcome\x12%\n\x07symbols\x18\x03 \x01(\x0b\x32\x14.mimolink.v1.Symbols\"H\n\x16StreamEncodeCsiRequest\x12.\n\x07request\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.EncodeCsiRequest\"\x80\x01\n\x17StreamEncodeCsiResponse\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32\x1e.mimolink.v1.EncodeCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result\"d\n\x12\x46\x65\x65\x64\x62\x61\x63kCsiRequest\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12&\n\treference\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\"t\n\x13\x46\x65\x65\x64\x62\x61\x63kCsiResponse\x12 \n\x03\x63si\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12(\n\x07outcome\x18\x02 \x01(\x0b\x32\x17.mimolink.v1.CsiOutcome\x12\x11\n\tprecoders\x18\x03 \x01(\x08\"L\n\x18StreamFeedbackCsiRequest\x12\x30\n\x07request\x18\x01 \x01(\x0b\x32\x1f.mimolink.v1.FeedbackCsiRequest\"\x84\x01\n\x19StreamFeedbackCsiResponse\x12\x34\n\x08response\x18\x01 \x01(\x0b\x32 .mimolink.v1.FeedbackCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result\"\x80\x01\n\x11\x43hannelToFeedBack\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12)\n\tdirection\x18\x02 \x01(\x0e\x32\x16.mimolink.v1.Direction\x12\x18\n\x10\x66irst_subcarrier\x18\x03 \x01(\r\"\xd2\x02\n\x10SendImageRequest\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12,\n\x05model\x18\x02 \x01(\x0b\x32\x1d.mimolink.v1.ImageModelChoice\x12\x0e\n\x06snr_db\x18\x03 \x01(\x01\x12\x11\n\x04seed\x18\x04 \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04part\x18\x05 \x01(\r\x12\x1c\n\x12\x64raw_for_each_tile\x18\x06 \x01(\x08H\x00\x12\'\n\x08matrices\x18\x07 \x01(\x0b\x32\x13.mimolink.v1.TensorH\x00\x12\x33\n\tfeed_back\x18\x08 \x01(\x0b\x32\x1e.mimolink.v1.ChannelToFeedBackH\x00\x12+\n\nsimulation\x18\t \x01(\x0b\x32\x17.mimolink.v1.SimulationB\t\n\x07\x63hannelB\x07\n\x05_seed\"\xe7\x01\n\x11SendImageResponse\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12(\n\x06header\x18\x02 \x01(\x0b\x32\x18.mimolink.v1.ImageHeader\x12\x14\n\x0c\x63hannel_uses\x18\x03 \x01(\x04\x12\x0f\n\x07psnr_db\x18\x04 \x01(\x01\x12)\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x05 \x01(\x0b\x32\x17.mimolink.v1.CsiOutcome\x12\x32\n\nsimulation\x18\x06 \x01(\x0b\x32\x1e.mimolink.v1.SimulationOutcome2\xbf\x03\n\tUeService\x12J\n\tEncodeCsi\x12\x1d.mimolink.v1.EncodeCsiRequest\x1a\x1e.mimolink.v1.EncodeCsiResponse\x12`\n\x0fStreamEncodeCsi\x12#.mimolink.v1.StreamEncodeCsiRequest\x1a$.mimolink.v1.StreamEncodeCsiResponse(\x01\x30\x01\x12P\n\x0b\x46\x65\x65\x64\x62\x61\x63kCsi\x12\x1f.mimolink.v1.FeedbackCsiRequest\x1a .mimolink.v1.FeedbackCsiResponse\x12\x66\n\x11StreamFeedbackCsi\x12%.mimolink.v1.StreamFeedbackCsiRequest\x1a&.mimolink.v1.StreamFeedbackCsiResponse(\x01\x30\x01\x12J\n\tSendImage\x12\x1d.mimolink.v1.SendImageRequest\x1a\x1e.mimolink.v1.SendImageResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,26 +36,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ENCODECSIREQUEST']._serialized_start=111
   _globals['_ENCODECSIREQUEST']._serialized_end=187
-  _globals['_ENCODECSIRESPONSE']._serialized_start=189
-  _globals['_ENCODECSIRESPONSE']._serialized_end=293
-  _globals['_STREAMENCODECSIREQUEST']._serialized_start=295
-  _globals['_STREAMENCODECSIREQUEST']._serialized_end=367
-  _globals['_STREAMENCODECSIRESPONSE']._serialized_start=370
-  _globals['_STREAMENCODECSIRESPONSE']._serialized_end=498
-  _globals['_FEEDBACKCSIREQUEST']._serialized_start=500
-  _globals['_FEEDBACKCSIREQUEST']._serialized_end=600
-  _globals['_FEEDBACKCSIRESPONSE']._serialized_start=602
-  _globals['_FEEDBACKCSIRESPONSE']._serialized_end=718
-  _globals['_STREAMFEEDBACKCSIREQUEST']._serialized_start=720
-  _globals['_STREAMFEEDBACKCSIREQUEST']._serialized_end=796
-  _globals['_STREAMFEEDBACKCSIRESPONSE']._serialized_start=799
-  _globals['_STREAMFEEDBACKCSIRESPONSE']._serialized_end=931
-  _globals['_CHANNELTOFEEDBACK']._serialized_start=934
-  _globals['_CHANNELTOFEEDBACK']._serialized_end=1062
-  _globals['_SENDIMAGEREQUEST']._serialized_start=1065
-  _globals['_SENDIMAGEREQUEST']._serialized_end=1403
-  _globals['_SENDIMAGERESPONSE']._serialized_start=1406
-  _globals['_SENDIMAGERESPONSE']._serialized_end=1637
-  _globals['_UESERVICE']._serialized_start=1640
-  _globals['_UESERVICE']._serialized_end=2087
+  _globals['_ENCODECSIRESPONSE']._serialized_start=190
+  _globals['_ENCODECSIRESPONSE']._serialized_end=333
+  _globals['_STREAMENCODECSIREQUEST']._serialized_start=335
+  _globals['_STREAMENCODECSIREQUEST']._serialized_end=407
+  _globals['_STREAMENCODECSIRESPONSE']._serialized_start=410
+  _globals['_STREAMENCODECSIRESPONSE']._serialized_end=538
+  _globals['_FEEDBACKCSIREQUEST']._serialized_start=540
+  _globals['_FEEDBACKCSIREQUEST']._serialized_end=640
+  _globals['_FEEDBACKCSIRESPONSE']._serialized_start=642
+  _globals['_FEEDBACKCSIRESPONSE']._serialized_end=758
+  _globals['_STREAMFEEDBACKCSIREQUEST']._serialized_start=760
+  _globals['_STREAMFEEDBACKCSIREQUEST']._serialized_end=836
+  _globals['_STREAMFEEDBACKCSIRESPONSE']._serialized_start=839
+  _globals['_STREAMFEEDBACKCSIRESPONSE']._serialized_end=971
+  _globals['_CHANNELTOFEEDBACK']._serialized_start=974
+  _globals['_CHANNELTOFEEDBACK']._serialized_end=1102
+  _globals['_SENDIMAGEREQUEST']._serialized_start=1105
+  _globals['_SENDIMAGEREQUEST']._serialized_end=1443
+  _globals['_SENDIMAGERESPONSE']._serialized_start=1446
+  _globals['_SENDIMAGERESPONSE']._serialized_end=1677
+  _globals['_UESERVICE']._serialized_start=1680
+  _globals['_UESERVICE']._serialized_end=2127
 # @@protoc_insertion_point(module_scope)

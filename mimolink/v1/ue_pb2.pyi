@@ -17,12 +17,14 @@ class EncodeCsiRequest(_message.Message):
     def __init__(self, report: _Optional[_Union[_csi_pb2.CsiReport, _Mapping]] = ..., unscored: _Optional[bool] = ...) -> None: ...
 
 class EncodeCsiResponse(_message.Message):
-    __slots__ = ("codewords", "outcome")
+    __slots__ = ("codewords", "outcome", "symbols")
     CODEWORDS_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     codewords: _csi_pb2.Codewords
     outcome: _csi_pb2.CsiOutcome
-    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., outcome: _Optional[_Union[_csi_pb2.CsiOutcome, _Mapping]] = ...) -> None: ...
+    symbols: _csi_pb2.Symbols
+    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., outcome: _Optional[_Union[_csi_pb2.CsiOutcome, _Mapping]] = ..., symbols: _Optional[_Union[_csi_pb2.Symbols, _Mapping]] = ...) -> None: ...
 
 class StreamEncodeCsiRequest(_message.Message):
     __slots__ = ("request",)

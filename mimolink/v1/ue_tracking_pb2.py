@@ -26,23 +26,23 @@ from mimolink.v1 import common_pb2 as mimolink_dot_v1_dot_common__pb2
 from mimolink.v1 import csi_pb2 as mimolink_dot_v1_dot_csi__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dmimolink/v1/ue_tracking.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\xbe\x01\n\x0fTrackCsiRequest\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12\r\n\x05track\x18\x02 \x01(\x08\x12\x0f\n\x07predict\x18\x03 \x01(\r\x12\x13\n\x0b\x65ncode_only\x18\x04 \x01(\x08\x12&\n\x05\x65vent\x18\x05 \x01(\x0e\x32\x17.mimolink.v1.TrackEvent\x12\n\n\x02ue\x18\x06 \x01(\t\x12\x11\n\x04time\x18\x07 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_time\"_\n\x10TrackCsiResponse\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12 \n\x03\x63si\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\"F\n\x15StreamTrackCsiRequest\x12-\n\x07request\x18\x01 \x01(\x0b\x32\x1c.mimolink.v1.TrackCsiRequest\"~\n\x16StreamTrackCsiResponse\x12\x31\n\x08response\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.TrackCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result*v\n\nTrackEvent\x12\x1b\n\x17TRACK_EVENT_UNSPECIFIED\x10\x00\x12\x14\n\x10TRACK_EVENT_LOST\x10\x01\x12\x17\n\x13TRACK_EVENT_RESTART\x10\x02\x12\x1c\n\x18TRACK_EVENT_NEW_SEQUENCE\x10\x03\x32r\n\x11UeTrackingService\x12]\n\x0eStreamTrackCsi\x12\".mimolink.v1.StreamTrackCsiRequest\x1a#.mimolink.v1.StreamTrackCsiResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dmimolink/v1/ue_tracking.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\xbe\x01\n\x0fTrackCsiRequest\x12&\n\x06report\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.CsiReport\x12\r\n\x05track\x18\x02 \x01(\x08\x12\x0f\n\x07predict\x18\x03 \x01(\r\x12\x13\n\x0b\x65ncode_only\x18\x04 \x01(\x08\x12&\n\x05\x65vent\x18\x05 \x01(\x0e\x32\x17.mimolink.v1.TrackEvent\x12\n\n\x02ue\x18\x06 \x01(\t\x12\x11\n\x04time\x18\x07 \x01(\x01H\x00\x88\x01\x01\x42\x07\n\x05_time\"\x96\x01\n\x10TrackCsiResponse\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12 \n\x03\x63si\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12%\n\x07symbols\x18\x03 \x01(\x0b\x32\x14.mimolink.v1.Symbols\x12\x0e\n\x06\x66\x61iled\x18\x04 \x03(\r\"F\n\x15StreamTrackCsiRequest\x12-\n\x07request\x18\x01 \x01(\x0b\x32\x1c.mimolink.v1.TrackCsiRequest\"~\n\x16StreamTrackCsiResponse\x12\x31\n\x08response\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.TrackCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result*v\n\nTrackEvent\x12\x1b\n\x17TRACK_EVENT_UNSPECIFIED\x10\x00\x12\x14\n\x10TRACK_EVENT_LOST\x10\x01\x12\x17\n\x13TRACK_EVENT_RESTART\x10\x02\x12\x1c\n\x18TRACK_EVENT_NEW_SEQUENCE\x10\x03\x32r\n\x11UeTrackingService\x12]\n\x0eStreamTrackCsi\x12\".mimolink.v1.StreamTrackCsiRequest\x1a#.mimolink.v1.StreamTrackCsiResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mimolink.v1.ue_tracking_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRACKEVENT']._serialized_start=585
-  _globals['_TRACKEVENT']._serialized_end=703
+  _globals['_TRACKEVENT']._serialized_start=641
+  _globals['_TRACKEVENT']._serialized_end=759
   _globals['_TRACKCSIREQUEST']._serialized_start=96
   _globals['_TRACKCSIREQUEST']._serialized_end=286
-  _globals['_TRACKCSIRESPONSE']._serialized_start=288
-  _globals['_TRACKCSIRESPONSE']._serialized_end=383
-  _globals['_STREAMTRACKCSIREQUEST']._serialized_start=385
-  _globals['_STREAMTRACKCSIREQUEST']._serialized_end=455
-  _globals['_STREAMTRACKCSIRESPONSE']._serialized_start=457
-  _globals['_STREAMTRACKCSIRESPONSE']._serialized_end=583
-  _globals['_UETRACKINGSERVICE']._serialized_start=705
-  _globals['_UETRACKINGSERVICE']._serialized_end=819
+  _globals['_TRACKCSIRESPONSE']._serialized_start=289
+  _globals['_TRACKCSIRESPONSE']._serialized_end=439
+  _globals['_STREAMTRACKCSIREQUEST']._serialized_start=441
+  _globals['_STREAMTRACKCSIREQUEST']._serialized_end=511
+  _globals['_STREAMTRACKCSIRESPONSE']._serialized_start=513
+  _globals['_STREAMTRACKCSIRESPONSE']._serialized_end=639
+  _globals['_UETRACKINGSERVICE']._serialized_start=761
+  _globals['_UETRACKINGSERVICE']._serialized_end=875
 # @@protoc_insertion_point(module_scope)

@@ -1,9 +1,10 @@
 from mimolink.v1 import common_pb2 as _common_pb2
 from mimolink.v1 import csi_pb2 as _csi_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
@@ -38,12 +39,16 @@ class TrackCsiRequest(_message.Message):
     def __init__(self, report: _Optional[_Union[_csi_pb2.CsiReport, _Mapping]] = ..., track: _Optional[bool] = ..., predict: _Optional[int] = ..., encode_only: _Optional[bool] = ..., event: _Optional[_Union[TrackEvent, str]] = ..., ue: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
 
 class TrackCsiResponse(_message.Message):
-    __slots__ = ("codewords", "csi")
+    __slots__ = ("codewords", "csi", "symbols", "failed")
     CODEWORDS_FIELD_NUMBER: _ClassVar[int]
     CSI_FIELD_NUMBER: _ClassVar[int]
+    SYMBOLS_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
     codewords: _csi_pb2.Codewords
     csi: _common_pb2.Tensor
-    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    symbols: _csi_pb2.Symbols
+    failed: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., symbols: _Optional[_Union[_csi_pb2.Symbols, _Mapping]] = ..., failed: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class StreamTrackCsiRequest(_message.Message):
     __slots__ = ("request",)

@@ -93,8 +93,10 @@ def test_the_decoder_is_within_a_fifth_of_a_db_of_sionnas():
     assert 50 < (ours != bits).any(1).sum() < (theirs != bits).any(1).sum()
 
 
-def test_silence_fails_its_crc():
-    assert not PolarCode(40, 128).decode(np.zeros((1, 128), np.float32))[1].any()
+def test_a_masked_crc_passes_only_with_its_mask():
+    code = PolarCode(40, 128)
+    llrs = 1 - 2 * code.encode(random_bits(1, 40), 0x2A5).astype(np.float32)
+    assert [code.decode(llrs, mask)[1][0] for mask in (0x2A5, 0x2A4, 0)] == [True, False, False]
 
 
 @pytest.mark.parametrize(

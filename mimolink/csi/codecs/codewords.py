@@ -8,6 +8,7 @@ from operator import mul
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.header import Header
@@ -47,6 +48,11 @@ class Codewords:
         if any(part.header != first.header for part in parts):
             raise InvalidInputError("only codewords of one model, shape and budget can be joined.")
         return cls(first.header, np.concatenate([part.packed for part in parts]), first.arrangement)
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        """Whether each fails its check bits, and so decodes to zeros."""
+        return self.header.fails_check(self.packed)
 
     @cached_property
     def mode_counts(self) -> list[int]:

@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.core import limits
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.nesting import Modes, Nesting, Part, Tracked, mismatched_header
+from mimolink.csi.codecs.nesting import Checked, Modes, Nesting, Part, Tracked, mismatched_header
 from mimolink.csi.codecs.quantity import CHANNEL, Quantity
-from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, width_for
+from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, unpack_bits, width_for
 from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
+from mimolink.radio.crc import passes_crc
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,10 @@ class Header:
 
     @property
     def is_tracked(self) -> bool:
-        return isinstance(self.nesting, Tracked)
+        nesting = self.nesting
+        return isinstance(
+            nesting.inner.nesting if isinstance(nesting, Checked) else nesting, Tracked
+        )
 
     @cached_property
     def row_bytes(self) -> int:
@@ -116,3 +121,9 @@ class Header:
         if len(self.modes) == 1:
             return np.zeros(len(packed), np.int64)
         return np.minimum(packed[:, 0] >> 8 - self.prefix_bits, len(self.modes) - 1, dtype=np.int64)
+
+    def fails_check(self, packed: Packed) -> NDArray[np.bool_]:
+        """Whether each codeword fails its check bits. A tracked one is left to its stream."""
+        if not isinstance(self.nesting, Checked) or self.is_tracked:
+            return np.zeros(len(packed), bool)
+        return ~passes_crc(unpack_bits(packed, self.bits), self.nesting.width)

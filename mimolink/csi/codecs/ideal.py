@@ -10,7 +10,7 @@ from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.metrics import Mean
-from mimolink.csi.signal.precoders import layer_sgcs, mean_sgcs
+from mimolink.csi.signal.precoders import layer_sgcs, mean_sgcs, scored_layers
 from mimolink.csi.signal.transforms import unit_norm
 from mimolink.errors import InvalidInputError
 
@@ -33,7 +33,7 @@ def sgcs(
     """3GPP's squared generalised cosine similarity: the mean over subbands, layers and samples.
 
     Both are (samples, [time,] subbands, ports, rank), or at rank 1 (samples, subbands, ports).
-    A layer of zeros, in either, is left out.
+    A layer of zeros, in either, is left out. A failed report, which is all zeros, scores 0.
     """
     wanted, given = (_with_rank_axis(values) for values in (ideal, precoders))
     if wanted.shape != given.shape:
@@ -43,7 +43,7 @@ def sgcs(
         )
     if not by_layer:
         return _mean(mean_sgcs(wanted, given))
-    scores = np.where(given.any((1, 2)), layer_sgcs(wanted, given), np.nan)
+    scores = np.where(scored_layers(given), layer_sgcs(wanted, given), np.nan)
     return np.array([_mean(layer) for layer in scores.T])
 
 

@@ -5,15 +5,19 @@
     Modes                 a+b     A:BITS+B:BITS
     Tracked, over Named   a       TRACKER/BITS/A
     Tracked, over Modes   a+b     TRACKER/BITS/A:BITS/B:BITS
+    Checked, over any     its     crcWIDTH/BITS/its
 
 A calibration is part of its model's id, and the header itself gives the rank of precoders.
 """
 
+import re
 from dataclasses import dataclass
 
 from mimolink.errors import InvalidInputError
+from mimolink.radio.crc import POLYNOMIALS
 
 MOST_MODES = 4
+CHECKED_ID = re.compile(r"crc([0-9]{1,2})/([0-9]{1,5})/(.+)")
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,36 @@ class Tracked:
         return f"{self.tracker}/{self.intra.bits}/{self.intra.nesting.id.replace('+', '/')}"
 
 
-Nesting = Named | Modes | Tracked
+@dataclass(frozen=True)
+class Checked:
+    """Each codeword is `inner`'s, and then a CRC."""
+
+    width: int
+    inner: Part
+
+    @property
+    def name(self) -> str:
+        return self.inner.nesting.name
+
+    @property
+    def id(self) -> str:
+        return f"crc{self.width}/{self.inner.bits}/{self.inner.nesting.id}"
+
+
+Nesting = Named | Modes | Tracked | Checked
 
 
 def parse_nesting(name: str, model_id: str) -> Nesting:
+    if (match := CHECKED_ID.fullmatch(model_id)) and int(match[1]) in POLYNOMIALS:
+        return Checked(int(match[1]), Part(_parse_unchecked(name, match[3]), int(match[2])))
+    return _parse_unchecked(name, model_id)
+
+
+def _parse_unchecked(name: str, model_id: str) -> Nesting:
     try:
         if "/" in model_id:
             tracker, bits, *ids = model_id.split("/")
-            return Tracked(tracker, Part(parse_nesting(name, "+".join(ids)), int(bits)))
+            return Tracked(tracker, Part(_parse_unchecked(name, "+".join(ids)), int(bits)))
         if "+" not in model_id:
             return Named(name, model_id)
         modes = zip(name.split("+"), model_id.split("+", MOST_MODES - 1), strict=True)

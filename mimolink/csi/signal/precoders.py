@@ -89,10 +89,16 @@ def layer_sgcs(ideal: Csi, precoders: Csi) -> NDArray[np.float64]:
     return np.where(counts, totals / np.maximum(counts, 1), np.nan)
 
 
+def scored_layers(precoders: Csi) -> NDArray[np.bool_]:
+    """(samples, rank): those that were sent. A report of nothing but zeros has failed in all."""
+    sent = np.asarray(precoders.any((1, 2)))
+    return sent | ~sent.any(1, keepdims=True)
+
+
 def mean_sgcs(ideal: Csi, precoders: Csi) -> NDArray[np.float64]:
     """(samples,): over the layers that were sent and that the channel has, or else NaN."""
     scores = layer_sgcs(ideal, precoders)
-    counted = precoders.any((1, 2)) & ~np.isnan(scores)
+    counted = scored_layers(precoders) & ~np.isnan(scores)
     layers = counted.sum(1)
     return np.where(layers, np.where(counted, scores, 0).sum(1) / np.maximum(layers, 1), np.nan)
 

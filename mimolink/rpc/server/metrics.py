@@ -64,6 +64,10 @@ SCORES = {
 }
 FALLBACKS = Counter("mimolink_fallbacks", "Samples that fell back from this model.", ["codec"])
 DRIFTED = Counter("mimolink_drifted", "Samples unlike this default model's own data.", ["codec"])
+CHECKED = Counter(
+    "mimolink_checked_reports", "Reports that came as symbols or with a CRC.", ["codec", "scheme"]
+)
+FAILED = Counter("mimolink_failed_reports", "Those that failed.", ["codec", "scheme"])
 RELOAD_FAILURES = Counter(
     "mimolink_model_reload_failures", "Changed model folders that were refused."
 )
@@ -90,6 +94,11 @@ def count_codewords(plan: Plan, codewords: Codewords) -> None:
         if samples:
             batch_size.observe(samples)
             labelled(FEEDBACK_BITS, codec.name).inc(bits)
+
+
+def count_checked(plan: Plan, scheme: str, samples: int, failed: int) -> None:
+    labelled(CHECKED, plan.codec.name, scheme).inc(samples)
+    labelled(FAILED, plan.codec.name, scheme).inc(failed)
 
 
 def count_scores(plan: Plan, codewords: Codewords, scored: Monitored) -> None:

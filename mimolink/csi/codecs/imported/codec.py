@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import limits
+from mimolink.core.arrays import Floats, Integers
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.imported.convention import (
     from_channels,
@@ -69,6 +70,19 @@ class ImportedCodec(Codec):
         rows = self._decoder(coder.restore(codes[:, 1:]))
         channels = from_rows(rows, codes[:, 0], self._convention)
         return from_channels(channels, header.layout, self._convention)
+
+    def latents(self, csi: Csi, layout: Layout) -> tuple[Floats, Integers]:
+        """Each sample's unquantised values, and the codes of any scales."""
+        rows, scales = to_rows(to_channels(csi, layout, self._convention), self._convention)
+        scales = scales.reshape(len(csi), -1)
+        return self._encoder(rows).reshape(len(csi), -1), scales[
+            :, : None if self._scale_bits else 0
+        ]
+
+    def from_latents(self, values: Floats, scales: Integers, layout: Layout) -> Csi:
+        rows = self._decoder(values.reshape(-1, self.spec.values))
+        channels = from_rows(rows, np.resize(scales, len(rows)), self._convention)
+        return from_channels(channels, layout, self._convention)
 
     def budgets(self, layout: Layout) -> Sequence[int]:
         """Eighths of the full budget: one to eight bits a value, unless the network quantises."""

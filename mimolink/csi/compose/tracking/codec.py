@@ -11,7 +11,7 @@ bits, which are seldom a codeword. The UE sends whichever kind is nearer the cle
 import hashlib
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -194,6 +194,16 @@ class TrackingCodec(Codec):
     def _check(self, state: State) -> int:
         rounds = (state.memory.reports - 1) // ROUND
         return (rounds + (state.memory.digest << ROUND_BITS)) % (1 << self._check_bits)
+
+
+def starts_sequence(packed: Packed) -> bool:
+    """Whether one tracked report needs no earlier one."""
+    return not PREFIX.unpack(packed).any()
+
+
+def state_key(state: Any) -> int:
+    """A mask for the next report's CRC, on which only ends that are in step agree."""
+    return state.memory.digest + state.memory.reports if isinstance(state, State) else 0
 
 
 def warm_tracking(plan: Plan) -> None:

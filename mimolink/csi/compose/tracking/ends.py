@@ -8,9 +8,12 @@ import numpy as np
 from mimolink.core import cancellation
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.compose.tracking.codec import state_key
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.prediction import Predictor
 from mimolink.errors import OutOfStepError
+
+REFRESH_REPORTS = 128  # the longest sequence, and so the longest that a BS can be out of step
 
 
 class Reporter:
@@ -25,6 +28,10 @@ class Reporter:
     def is_tracking(self) -> bool:
         """Whether the codec holds any state."""
         return self._state is not None
+
+    @property
+    def key(self) -> int:
+        return state_key(self._state)
 
     def restart(self, plan: Plan | None = None) -> None:
         """The next report will need no earlier one. plan: another, for the same layout."""
@@ -46,12 +53,13 @@ class Reporter:
             return csi
         return np.concatenate([self._predictor.predict(one[None]) for one in csi])
 
-    def encode(self, targets: Csi) -> tuple[Packed, Csi]:
+    def encode(self, targets: Csi, refresh: int = REFRESH_REPORTS) -> tuple[Packed, Csi]:
         """The next reports, and what the BS will make of them."""
         (codec, header), reports, recovered = self.plan, [], []
         for target in targets:
             cancellation.check()
-            step = codec.pack_next(target[None], header, self._state)
+            is_due = header.is_tracked and self._state and self._state.memory.reports >= refresh
+            step = codec.pack_next(target[None], header, None if is_due else self._state)
             self._before, self._state = self._state, step.state
             reports.append(step.packed)
             recovered.append(step.recovered)
@@ -59,12 +67,16 @@ class Reporter:
 
 
 class Receiver:
-    """The BS's end. Once a report is out of step, so are all until the UE restarts."""
+    """The BS's end. Once a report is out of step, so are all until a new sequence."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._state: Any = None
         self._last = b""
+
+    @property
+    def key(self) -> int:
+        return state_key(self._state)
 
     def decode(self, packed: Packed) -> Csi:
         return np.concatenate([self._decode(report) for report in packed])

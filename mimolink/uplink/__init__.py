@@ -1,0 +1,1 @@
+"""CSI reports as symbols on a noisy uplink."""
