@@ -1,35 +1,43 @@
-"""Times whichever mimolink is installed, the release's too. Each line of input names one job."""
+"""Times whichever mimolink is installed, the release's too. Each input line is a job, in JSON."""
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 
+import json
 import sys
 import time
-from statistics import fmean
+from typing import Any
+
+import numpy as np
 
 import mimolink
 from mimolink.client.processes import private_pair
 
 
-def run(link: mimolink.Link, job: str, samples: int, bits: int) -> None:
-    """Prints the mean seconds and error of a sample."""
-    csi, paths = mimolink.generate("indoor", 2048, seed=79), mimolink.codec("paths")
-    times, errors = [], []
-    for start in range(0, 256 if job == "paths" else len(csi), samples):
-        part, started = csi[start : start + samples], time.perf_counter()
-        if job == "paths":
-            codewords = paths.encode(part, bits)
+def run(
+    link: mimolink.Link, way: str, file: str, batch: int, codec: str | None, **options: Any
+) -> tuple[float, float]:
+    """The mean seconds of a sample, and the error in dB: the NMSE, or 1 - SGCS."""
+    csi, local = np.load(file), mimolink.codec("paths")
+    parts = np.split(csi, len(csi) // batch)
+    with link.track(codec, **options) as track:
+        started = time.perf_counter()
+        if way == "encode":
+            sent = [local.encode(part, **options) for part in parts]
+        elif way == "track":
+            results = [track.feedback(part).csi for part in parts]
         else:
-            result = link.feedback(part, None if job == "default" else job)
-        times.append((time.perf_counter() - started) / samples)
-        recovered = paths.decode(codewords) if job == "paths" else result.csi
-        errors.append(10 ** (mimolink.nmse_db(part, recovered) / 10))
-    print(fmean(times), fmean(errors), flush=True)
+            results = [link.feedback(part, codec, **options).csi for part in parts]
+        seconds = (time.perf_counter() - started) / len(csi)
+    recovered = np.concatenate([*map(local.decode, sent)] if way == "encode" else results)
+    if "rank" not in options:
+        return seconds, mimolink.nmse_db(csi, recovered)
+    ideal = mimolink.eigenvectors(csi, options["rank"], axes=options["axes"])
+    return seconds, 10 * np.log10(1 - mimolink.sgcs(ideal, recovered))
 
 
 if __name__ == "__main__":
     with private_pair(device="cpu") as address, mimolink.Link(address) as link:
         for line in sys.stdin:
-            job, samples, bits = line.split()
-            run(link, job, int(samples), int(bits))
+            print(*run(link, **json.loads(line)), flush=True)

@@ -62,7 +62,8 @@ class PoseCoder:
         """The values that take `expected` to a response of unit norm, and then to `level`."""
         products = response * expected.conj()
         by_chain = products.swapaxes(0, 1) if self._summed == (1,) else products.sum((0, 2))
-        (peak,) = strongest_delays(by_chain.reshape(1, len(self._positions), -1), self._positions)
+        matches = by_chain.reshape(1, len(self._positions), -1).astype(np.complex64)
+        (peak,) = strongest_delays(matches, self._positions)
         delay = last.values[0] + math.remainder(-peak - last.values[0], 1)
         phases = np.angle((products * self._ramp(-delay)).sum(self._summed)).ravel()
         own, held = ((abs(r) ** 2).sum(self._summed).ravel() for r in (response, expected))
