@@ -8,6 +8,7 @@ import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
 from mimolink.core.compiled import compiled, compiled_in_place
+from mimolink.csi.coding.bitstream import Bits
 
 ANY = -1  # window
 
@@ -16,53 +17,77 @@ ANY = -1  # window
 def best_windows(
     targets: Floats,
     gains: Floats,
-    ends: Integers,
+    shifts: Integers,
     starts: Integers,
     levels: Floats,
     width: int,
     first: int,
     last: int,
 ) -> Integers:
-    """The window of `width` bits before any is sent, and after each. The newest bit is lowest.
+    """Each value's window of `width` bits, whose newest bit is highest.
 
-    They minimise the sum of (targets[i] - gains[i] * levels[starts[i] + windows[ends[i]]])².
-    ends: the bits sent by each value's turn, which never fall.
-    first, last: the windows that the path must start and end at, or ANY.
+    They minimise the sum of |targets[i] - gains[i] * levels[:, starts[i] + windows[i]]|².
+    targets, levels: (values, parts) and (parts, levels), with one part if real, or two if complex.
+    shifts: the new bits of each value, from 0 to `width`.
+    first, last: the windows that the path must start from and end at, or ANY.
     """
-    states, bits = 1 << width, ends[-1]
-    costs, moved = np.empty(states, np.float32), np.empty(states, np.float32)
-    dropped = np.empty((bits, states // 2), np.bool_)  # the oldest bit of each surviving path
+    states, values = 1 << width, len(targets)
+    costs = np.empty((values + 1, states), np.float32)
     for window in range(states):
-        costs[window] = 0 if first in (ANY, window) else np.inf
-    sent = 0
-    for i in range(len(targets)):
-        while sent < ends[i]:
-            _shift_in(costs, moved, dropped[sent])
-            costs, moved, sent = moved, costs, sent + 1
-        _add_errors(costs, targets[i], gains[i], levels[starts[i] :])
-    windows = np.empty(bits + 1, np.int64)
-    windows[bits] = max(last, 0)
-    for window in range(states if last == ANY else 0):
-        if costs[window] < costs[windows[bits]]:
-            windows[bits] = window
-    for bit in range(bits - 1, -1, -1):
-        kept = windows[bit + 1] >> 1
-        windows[bit] = kept + dropped[bit, kept] * (states // 2)
+        costs[0, window] = 0 if first in (ANY, window) else np.inf
+    for i in range(values):
+        kept = costs[i]
+        for _ in range(shifts[i]):
+            kept = _drop_oldest(kept)
+        _extend(kept, targets[i], gains[i], levels, starts[i], costs[i + 1])
+    windows = np.empty(values, np.int64)
+    window = _cheapest(costs[values], 0, states) if last == ANY else last
+    for i in range(values - 1, -1, -1):
+        windows[i] = window
+        window = _cheapest(costs[i], (window << shifts[i]) % states, 1 << shifts[i])
     return windows
 
 
-@compiled_in_place
-def _shift_in(costs: Floats, moved: Floats, dropped: np.ndarray) -> None:
+@compiled
+def new_bits(windows: Integers, shifts: Integers, width: int) -> Bits:
+    """The bits that make these windows, in the order that they are sent."""
+    bits, sent = np.empty(shifts.sum(), np.uint8), 0
+    for i in range(len(windows)):
+        for place in range(width - shifts[i], width):
+            bits[sent], sent = windows[i] >> place & 1, sent + 1
+    return bits
+
+
+@compiled
+def _drop_oldest(costs: Floats) -> Floats:
     """Of two paths that differ only in the bit that leaves the window, the cheaper survives."""
-    with_one = costs[len(dropped) :]
-    for kept in range(len(dropped)):
-        zero, one = costs[kept], with_one[kept]
-        dropped[kept] = one < zero
-        moved[np.uint64(2 * kept)] = moved[np.uint64(2 * kept + 1)] = min(zero, one)
+    survivors = np.empty(len(costs) // 2, np.float32)  # a new array lets the loop be vectorised
+    for path in range(len(survivors)):
+        survivors[path] = min(costs[np.uint64(2 * path)], costs[np.uint64(2 * path + 1)])
+    return survivors
 
 
 @compiled_in_place
-def _add_errors(costs: Floats, target: float, gain: float, levels: Floats) -> None:
-    for window in range(len(costs)):
-        error = target - gain * levels[window]
-        costs[window] += error * error
+def _cheapest(costs: Floats, first: int, count: int) -> int:
+    best = first
+    for window in range(first, first + count):
+        if costs[window] < costs[best]:
+            best = window
+    return best
+
+
+@compiled_in_place
+def _extend(
+    kept: Floats, target: Floats, gain: float, levels: Floats, start: int, costs: Floats
+) -> None:
+    """Continue each path with every choice of the new bits, and add this value's error.
+
+    A real value's counts twice, which changes no choice.
+    """
+    real, imaginary = target[0], target[-1]
+    for first in range(0, len(costs), len(kept)):
+        reals, imaginaries = levels[0, start + first :], levels[-1, start + first :]
+        own_costs = costs[first:]
+        for path in range(len(kept)):
+            across, down = real - gain * reals[path], imaginary - gain * imaginaries[path]
+            own_costs[path] = kept[path] + across * across + down * down

@@ -7,7 +7,12 @@ from mimolink.csi.codecs.precoder_net import prior
 from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
 from mimolink.csi.codecs.precoder_net.codec import PrecoderNetCodec
 from mimolink.csi.codecs.precoder_net.lowdin import LATER_WEIGHT, nearest_orthonormal
-from mimolink.csi.codecs.precoder_net.trellis import EFFICIENCY, LEVELS, TrellisQuantiser
+from mimolink.csi.codecs.precoder_net.trellis import (
+    EFFICIENCY,
+    LEVELS,
+    TrellisQuantiser,
+    levels_by_turn,
+)
 from mimolink.csi.coding.archive import from_npz, to_npz
 from mimolink.csi.signal.layout import Panel
 from mimolink.errors import SetupError
@@ -16,7 +21,7 @@ from mimolink.runtime.folder import ModelFolder
 from mimolink.runtime.sessions import Runtime
 
 PANEL = {"axes": "sample,ue,subcarrier,antenna", "panel": "2x8x2"}
-GAUSSIANS = np.random.default_rng(0).standard_normal(LEVELS, np.float32)
+GAUSSIANS = levels_by_turn(np.random.default_rng(0).standard_normal(LEVELS, np.float32))
 
 
 @pytest.fixture(scope="module")

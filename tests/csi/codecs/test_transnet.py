@@ -4,12 +4,12 @@ import sys
 
 import numpy as np
 import pytest
-from support import Local, nmse_db, noise, to_frequency
+from support import Local, nmse_db, noise, to_frequency, with_noise
 
 import mimolink
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.coding.bitstream import BitFields
-from mimolink.csi.signal.layout import Layout
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.transnet import CsiSpec
 
@@ -119,12 +119,16 @@ def test_each_beam_takes_nearly_the_most_that_any_could_far_below_the_first(indo
 
 
 @pytest.mark.parametrize("bits", [100, 2048])
-def test_errors_found_among_the_tokens_are_the_decoders(catalogue, indoor, outdoor, bits):
+@pytest.mark.parametrize("domain", Domain)
+def test_errors_found_among_the_tokens_are_the_decoders(catalogue, indoor, outdoor, bits, domain):
     csi = np.stack([indoor[:6], 0.5 * outdoor[:6]], axis=1)  # two UE antennas
     csi *= np.float32([1, 1e-30, 1e30, 1, 1, 0])[:, None, None, None]
     csi[3, 1], csi[4] = 0, noise(2, 32, 32)
+    if domain is Domain.FREQUENCY:
+        csi = to_frequency(csi, 52)
+        csi[:1] = with_noise(csi[:1], 10)  # partly outside the window
     codec = shipped(catalogue, "indoor", 16)
-    header = codec.header(Layout((2, 32, 32)), bits)
+    header = codec.header(Layout(csi.shape[1:], domain), bits)
     packed, errors, _ = codec.pack_scored(csi, header)
     np.testing.assert_array_equal(packed, codec.pack(csi, header))
     pairs = zip(csi[:5, None], codec.unpack(packed, header)[:5, None], strict=True)

@@ -16,7 +16,12 @@ from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
 from mimolink.csi.codecs.precoder_net.gain_shape import join_gain, split_gain
 from mimolink.csi.codecs.precoder_net.lowdin import nearest_orthonormal
 from mimolink.csi.codecs.precoder_net.prior import Cells, Prior, condition
-from mimolink.csi.codecs.precoder_net.trellis import MOST_RATE, Allocation, TrellisQuantiser
+from mimolink.csi.codecs.precoder_net.trellis import (
+    MOST_RATE,
+    Allocation,
+    TrellisQuantiser,
+    levels_by_turn,
+)
 from mimolink.csi.codecs.precoding import DEFAULT_LAYER_BITS, PrecoderCodec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.coding.bitstream import BitFields, Bits, Packed, pack_bits, unpack_bits
@@ -68,6 +73,7 @@ class PrecoderNetCodec(PrecoderCodec):
         self.prior = Prior.from_bytes(files[QUANTISER])
         self._check_sizes()
         self.aligner = LayerAligner(Panel(*spec.panel), spec.subbands)
+        self._levels = levels_by_turn(self.prior.levels)
         self._format = lru_cache(CACHED)(self._make_format)
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:
@@ -160,11 +166,11 @@ class PrecoderNetCodec(PrecoderCodec):
         budgets = share + (np.arange(layers) < spare)
         starts = side.used + budgets.cumsum() - budgets
         summary_bits = np.array([prior.summary_bits(budget) for budget in budgets])
-        summary = TrellisQuantiser(starts, summary_bits, prior.levels)
+        summary = TrellisQuantiser(starts, summary_bits, self._levels)
         return _Format(
             side,
             summary,
-            TrellisQuantiser(starts + summary_bits, budgets - summary_bits, prior.levels),
+            TrellisQuantiser(starts + summary_bits, budgets - summary_bits, self._levels),
             np.vstack([condition(layer, budget, 1) for layer, budget in enumerate(budgets)]),
             summary.allocate(prior.of_summary(layers)),
         )

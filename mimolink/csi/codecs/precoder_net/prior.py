@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Floats, Reals
+from mimolink.core.compiled import compiled_in_place
 from mimolink.csi.codecs.precoder_net.gain_shape import join_gain
 from mimolink.csi.codecs.precoder_net.trellis import LEVELS, MOST_RATE
 from mimolink.csi.coding.archive import from_npz, to_npz
@@ -24,12 +25,14 @@ HIDDEN_LAYERS = 2
 FRACTION_BITS, LARGEST = 10, 64  # of an activation. Weights are float16, and so multiples of 2^-24.
 LOG_VARIANCES = (-20, 4)  # in bits
 MEAN_SCALE, VARIANCE_SCALE = 0.03, 2
+BLOCK = 8  # rows that share each load of the weights
 
 
 def condition(layer: int, bits: int, samples: int) -> Floats:
     """What every network is told, for each sample: the layer, one-hot, and the log of its bits."""
     row = np.append(np.eye(MOST_RANK)[layer], math.log(bits / USUAL_BITS))
-    return np.tile(_fixed_point(row).astype(np.float32), (samples, 1))
+    fixed = np.rint(row * 2**FRACTION_BITS) / 2**FRACTION_BITS
+    return np.tile(fixed.astype(np.float32), (samples, 1))
 
 
 class Cells(NamedTuple):
@@ -49,7 +52,8 @@ class Prior:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Prior":
-        weights = {name: _half(array).astype(float) for name, array in from_npz(content).items()}
+        arrays = from_npz(content).items()
+        weights = {name: _half(array).astype(float, order="C") for name, array in arrays}
         return cls(weights, weights.pop("levels").astype(np.float32))
 
     def to_bytes(self) -> bytes:
@@ -89,11 +93,10 @@ class Prior:
     def of_cells(self, summaries: Floats, conditions: Floats) -> Cells:
         """summaries: as they were sent."""
         inputs = np.concatenate([summaries, conditions], axis=1, dtype=np.float64)
-        hidden = np.maximum(self._dense("input", _fixed_point(inputs)), 0)
+        hidden = np.maximum(self._dense("input", inputs), 0)
         for index in range(HIDDEN_LAYERS):
-            hidden += np.maximum(self._dense(f"layers.{index}", _fixed_point(hidden)), 0)
-        hidden = _fixed_point(hidden)
-        means = self._dense("fully_connected", _fixed_point(join_gain(summaries)))
+            hidden += np.maximum(self._dense(f"layers.{index}", hidden), 0)
+        means = self._dense("fully_connected", join_gain(summaries))
         means += MEAN_SCALE * self._dense("means", hidden)
         usual = conditions[:, :MOST_RANK] @ self.weights["log_variances"]
         by_cell = (usual + VARIANCE_SCALE * self._dense("variances", hidden)).clip(*LOG_VARIANCES)
@@ -101,11 +104,27 @@ class Prior:
         return Cells(means, deviations, by_cell.repeat(2, axis=1)[:, 1:].copy())
 
     def _dense(self, name: str, inputs: Reals) -> Reals:
-        return inputs @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+        weights, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        outputs = np.empty((len(inputs), len(bias)))
+        _dense(inputs.copy(), weights, bias, outputs)
+        return outputs
 
 
-def _fixed_point(values: Reals) -> Reals:
-    return np.rint(values.clip(-LARGEST, LARGEST) * 2**FRACTION_BITS) / 2**FRACTION_BITS
+@compiled_in_place
+def _dense(inputs: Reals, weights: Reals, bias: Reals, outputs: Reals) -> None:
+    """Round the inputs to fixed point, in place, and apply a layer. BLAS is slow for a few rows."""
+    rows, size = inputs.shape
+    for row in range(rows):
+        for i in range(size):
+            clipped = min(max(inputs[row, i], -LARGEST), LARGEST)
+            inputs[row, i] = np.rint(clipped * 2**FRACTION_BITS) / 2**FRACTION_BITS
+    for first in range(0, rows, BLOCK):
+        for output in range(len(bias)):
+            for row in range(first, min(first + BLOCK, rows)):
+                total = bias[output]
+                for i in range(size):
+                    total += weights[output, i] * inputs[row, i]
+                outputs[row, output] = total
 
 
 def _half(values: NDArray[np.floating]) -> NDArray[np.float16]:

@@ -8,11 +8,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mimolink.core.arrays import Floats, Integers, Reals
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.bitstream import Bits
-from mimolink.csi.coding.viterbi import ANY, best_windows
+from mimolink.csi.coding.viterbi import ANY, best_windows, new_bits
 
 WINDOW = 10
 WINDOWS = 1 << WINDOW
@@ -31,12 +32,22 @@ FIDELITIES = _KEPT.astype(np.float32)
 SPREADS = (np.sqrt(_KEPT) * (1 + HEADROOM * _KEPT**8)).astype(np.float16).astype(np.float32)
 
 
+def levels_by_turn(levels: Floats) -> Floats:
+    """LEVELS unit Gaussians to each turn's WINDOWS of them, end to end in one row.
+
+    A model indexes them with a window's newest bit lowest, and the search has it highest.
+    """
+    reversed_windows = np.arange(WINDOWS).reshape((2,) * WINDOW).T.ravel()
+    stretches = sliding_window_view(levels, WINDOWS)[STRIDE * np.arange(WINDOWS) % WINDOWS]
+    return stretches.take(reversed_windows, axis=1).reshape(1, -1)
+
+
 class Allocation(NamedTuple):
     """How each row shares out its bits. Values take turns, from the largest variance down."""
 
     turns: Integers  # (rows,): the values that get any bits
     order: Integers  # each turn's value
-    ends: Integers  # the bits sent by each turn
+    shifts: Integers  # the bits that each turn adds
     rates: Integers  # by value, in parts
 
     @property
@@ -48,7 +59,7 @@ class TrellisQuantiser:
     """A sample has a row of values for each layer, and one row of bits for them all."""
 
     def __init__(self, starts: Integers, bits: Integers, levels: Floats) -> None:
-        """starts, bits: each layer's first bit, and its bits. levels: LEVELS unit Gaussians."""
+        """starts, bits: each layer's first bit, and its bits. levels: from `levels_by_turn`."""
         self._starts, self._bits, self._most_bits = starts, bits, bits.max()
         self._levels = levels
 
@@ -77,28 +88,33 @@ def _water_fill(
     layer_bits: Integers,
     turns: Integers,
     order: Integers,
-    ends: Integers,
+    shifts: Integers,
     rates: Integers,
 ) -> None:
     """Reverse water-filling, in parts of a bit. Of equal claims to a part, the first has it."""
-    heights = np.empty(log_variances.shape[1], np.int64)
+    values = log_variances.shape[1]
+    heights, claimants = np.empty(values, np.int64), np.empty(values, np.int64)
+    keys = np.empty(values)
     for row in range(len(log_variances)):
         bits = layer_bits[row % len(layer_bits)]
-        for value in range(len(heights)):
+        for value in range(values):
             heights[value] = round(log_variances[row, value] * (PARTS / 2))
         level = _water_level(heights, PARTS * bits)
-        for value in range(len(heights)):
+        count = 0
+        for value in range(values):
             if heights[value] >= level:
-                order[row, _sorted_position(log_variances[row], value)] = value
-        spare, spent, turn = PARTS * bits - _parts_above(heights, level), 0, 0
+                claimants[count], keys[count], count = value, log_variances[row, value], count + 1
+        for index in range(count):
+            order[row, _sorted_position(keys[:count], index)] = claimants[index]
+        spare, spent, sent, turn = PARTS * bits - _parts_above(heights, level), 0, 0, 0
         while spent < PARTS * bits:
             value = order[row, turn]
             rate = min(heights[value] - level, PARTS * MOST_RATE)
             if spare and rate < PARTS * MOST_RATE:
                 rate, spare = rate + 1, spare - 1
             spent += rate
-            rates[row, value], ends[row, turn] = rate, min(spent // PARTS + LEAD, bits)
-            turn += 1
+            rates[row, value], shifts[row, turn] = rate, min(spent // PARTS + LEAD, bits) - sent
+            sent, turn = sent + shifts[row, turn], turn + 1
         turns[row] = turn
 
 
@@ -139,26 +155,24 @@ def _quantise(
     levels: Floats,
     turns: Integers,
     order: Integers,
-    ends: Integers,
+    shifts: Integers,
     rates: Integers,
     bits: Bits,
 ) -> None:
     """A value's error is weighed by the inverse of what its rate is expected to leave."""
     for row in range(len(values)):
         count = turns[row]
-        if not count:
-            continue
-        targets, gains = np.empty(count, np.float32), np.empty(count, np.float32)
+        targets, gains = np.empty((count, 1), np.float32), np.empty(count, np.float32)
         starts = np.empty(count, np.int64)
         for turn in range(count):
-            value, starts[turn] = order[row, turn], STRIDE * turn % WINDOWS
+            value, starts[turn] = order[row, turn], turn % WINDOWS * WINDOWS
             weight = 1 / math.sqrt(1 - FIDELITIES[rates[row, value]])
-            targets[turn] = weight * values[row, value]
+            targets[turn, 0] = weight * values[row, value]
             gains[turn] = weight * SPREADS[rates[row, value]]
-        windows = best_windows(targets, gains, ends[row, :count], starts, levels, WINDOW, 0, ANY)
+        windows = best_windows(targets, gains, shifts[row], starts, levels, WINDOW, 0, ANY)
         sample, first = row // len(first_bits), first_bits[row % len(first_bits)]
-        for bit in range(len(windows) - 1):
-            bits[sample, first + bit] = windows[bit + 1] & 1
+        for place, bit in enumerate(new_bits(windows, shifts[row], WINDOW)):
+            bits[sample, first + place] = bit
 
 
 @compiled_in_place
@@ -168,15 +182,16 @@ def _restore(
     levels: Floats,
     turns: Integers,
     order: Integers,
-    ends: Integers,
+    shifts: Integers,
     rates: Integers,
     values: Floats,
 ) -> None:
     for row in range(len(values)):
         sample, first = row // len(first_bits), first_bits[row % len(first_bits)]
-        window = read = 0
+        window, read = np.int64(0), 0
         for turn in range(turns[row]):
-            while read < ends[row, turn]:
-                window, read = (2 * window + int(bits[sample, first + read])) % WINDOWS, read + 1
-            value, level = order[row, turn], levels[STRIDE * turn % WINDOWS + window]
+            for _ in range(shifts[row, turn]):
+                window += WINDOWS * np.int64(bits[sample, first + read])
+                window, read = window // 2, read + 1
+            value, level = order[row, turn], levels[0, turn % WINDOWS * WINDOWS + window]
             values[row, value] = SPREADS[rates[row, value]] * level

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Complexes, Integers, Reals
+from mimolink.core.arrays import Complexes, Floats, Integers, Reals
 from mimolink.core.compiled import compiled, compiled_in_place, read_only
 from mimolink.csi.codecs.transnet.beams import (
     OVERSAMPLING,
@@ -26,6 +26,7 @@ from mimolink.csi.codecs.transnet.beams import (
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.coding.scale import SCALE_BITS, code_of, scale_of
 from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.metrics import Ratios
 from mimolink.csi.signal.transforms import LARGEST, tap_phases
 from mimolink.errors import InvalidInputError
 from mimolink.runtime.manifests.transnet import CsiSpec
@@ -58,35 +59,35 @@ class Aligner:
 
     def align(self, csi: Csi) -> tuple[Tokens, Integers]:
         """(samples, angles, taps) to tokens (samples, tokens, 2 * taps) and side information."""
-        return self.align_with_energies(csi)[:2]
-
-    def align_with_energies(self, csi: Csi) -> tuple[Tokens, Integers, Reals]:
-        """With each sample's energy too, at its own scale."""
         spec, count = self.spec, len(csi)
         if csi.shape[1:] != (spec.antennas, spec.taps):  # the loops check no bounds
             raise InvalidInputError(f"cannot align CSI of shape {csi.shape}: use `encode`.")
         tokens = np.empty((count, spec.tokens, spec.taps), np.complex64)
-        side, energies = np.empty((count, self.side_fields), np.int64), np.empty(count)
+        side = np.empty((count, self.side_fields), np.int64)
         tables = self.fixed_phases, self.steering, self._search_tables
         settings = spec.beams, 2**spec.phase_bits, spec.shifted
-        _align(read_only(np.asarray(csi, np.complex64)), *tables, *settings, tokens, side, energies)
-        return tokens.view(np.float32), side, energies
+        _align(read_only(np.asarray(csi, np.complex64)), *tables, *settings, tokens, side)
+        return tokens.view(np.float32), side
 
     def restore(self, tokens: Tokens, side: Integers, beams: int) -> Csi:
         """Undo `align`, from the first beams alone."""
         spec = self.spec
         csi = np.empty((len(tokens), spec.antennas, spec.taps), np.complex64)
-        taps = np.require(tokens, np.float32, ["C", "W"]).view(np.complex64)
+        taps = np.array(tokens, np.float32, order="C").view(np.complex64)
         tables = self.fixed_phases, self.steering
         _restore(taps, np.array(side, np.int64, order="C"), *tables, beams, 2**spec.phase_bits, csi)
         return csi
 
-    def squared_errors(
-        self, tokens: Tokens, side: Integers, energies: Reals, decoded: Tokens, beams: int
-    ) -> Reals:
-        """Of each channel, if it were restored from the first beams of the decoded tokens."""
-        errors = np.empty(len(tokens))
-        _squared_errors(tokens, side, energies, decoded, beams or self.spec.tokens, errors)
+    def errors(
+        self, csi: Csi, tokens: Tokens, side: Integers, decoded: Tokens, beams: int
+    ) -> Ratios:
+        """Each sample's normalised error, if it were restored from the first decoded tokens.
+
+        A sample may have several channels, and they may be windows that were cut from it.
+        """
+        parts = read_only(np.asarray(csi, np.complex64)).reshape(len(csi), -1).view(np.float32)
+        errors = np.empty(len(csi))
+        _errors(parts, tokens, side, decoded, beams or self.spec.tokens, errors)
         return errors
 
 
@@ -101,7 +102,6 @@ def _align(
     shifted: bool,
     tokens: Csi,
     side: Integers,
-    energies: Reals,
 ) -> None:
     samples, angles, taps = csi.shape
     parts, profile_parts = empty_matrix(angles, 2 * taps), empty_matrix(beams, 2 * taps)
@@ -116,7 +116,7 @@ def _align(
         # Dividing by the scale as it will be sent makes its rounding cost nothing.
         code = code_of(math.sqrt(energy))
         factor = NORM / scale_of(code) if code else 0.0
-        side[sample, 0], energies[sample] = code, energy
+        side[sample, 0] = code
         if not beams:
             for angle in range(angles):
                 _roll(channel[angle], 0, complex(factor), tokens[sample, angle])
@@ -166,19 +166,26 @@ def _restore(
 
 
 @compiled_in_place
-def _squared_errors(
-    tokens: Tokens, side: Integers, energies: Reals, decoded: Tokens, sent: int, errors: Reals
+def _errors(
+    parts: Floats, tokens: Tokens, side: Integers, decoded: Tokens, sent: int, errors: Ratios
 ) -> None:
     """The beams are orthonormal, so each token that is sent trades its energy for its error."""
-    for sample in range(len(tokens)):
-        change = 0.0
-        for token in range(sent):
-            for column in range(tokens.shape[2]):
-                true = np.float64(tokens[sample, token, column])
-                miss = decoded[sample, token, column] - true
-                change += miss * miss - true * true
-        unit = scale_of(side[sample, 0]) / NORM
-        errors[sample] = max(energies[sample] + unit * unit * change, 0.0)
+    channels = len(tokens) // len(parts)
+    for sample in range(len(parts)):
+        energy = 0.0
+        for index in range(parts.shape[1]):
+            energy += np.float64(parts[sample, index]) * parts[sample, index]
+        error = energy
+        for channel in range(channels * sample, channels * (sample + 1)):
+            change = 0.0
+            for token in range(sent):
+                for column in range(tokens.shape[2]):
+                    true = np.float64(tokens[channel, token, column])
+                    miss = decoded[channel, token, column] - true
+                    change += miss * miss - true * true
+            unit = scale_of(side[channel, 0]) / NORM
+            error += unit * unit * change
+        errors[sample] = max(error, 0.0) / energy if energy else np.nan
 
 
 @compiled_in_place

@@ -27,6 +27,8 @@ LINEAR_CHUNK_VALUES = 2**18
 GPU_CHUNK_VALUES = 2**20  # the graphs' largest batch, of 32 by 32
 CACHED = 16
 
+_one_field = lru_cache(CACHED)(lambda width: BitFields([width]))
+
 
 def fits(spec: CsiSpec, layout: Layout) -> bool:
     """A frequency response fits if it has subcarriers enough to cut the model's taps from."""
@@ -101,18 +103,17 @@ class TransNetCodec(Codec):
         return spread_windows(offsets, windows, layout)
 
     def pack_scored(self, csi: Csi, header: Header) -> Scored:
-        """The loops find the errors among the tokens, and so need not restore the channel."""
-        if header.layout.in_frequency or self._runtime.is_bound_here:
+        """With no nulls, every step is a projection, so the loops need not restore the channel."""
+        spec, layout, aligner = self.spec, header.layout, self.aligner
+        if has_nulls(layout) or self._runtime.is_bound_here:
             return super().pack_scored(csi, header)
-        aligner, form = self.aligner, self.format(self._channel_bits(header))
-        tokens, side, energies = aligner.align_with_energies(csi.reshape(-1, *csi.shape[-2:]))
+        form = self.format(self._channel_bits(header))
+        offsets, windows = cut_windows(csi, layout, spec.taps)
+        tokens, side = aligner.align(windows.reshape(-1, spec.antennas, spec.taps))
         fields = self._quantised(tokens, side, form)
-        decoded = self._tokens(fields, form)
-        errors = aligner.squared_errors(tokens, side, energies, decoded, form.beams)
-        errors, energies = (each.reshape(len(csi), -1).sum(1) for each in (errors, energies))
-        packed = self._joined(np.zeros(len(csi), np.int64), form.fields.pack(fields), form, header)
-        values = self.spec.values * header.layout.ue_antennas
-        return Scored.of(packed, errors / np.where(energies, energies, np.nan), header, values)
+        errors = aligner.errors(csi, tokens, side, self._tokens(fields, form), form.beams)
+        packed = self._joined(offsets, form.fields.pack(fields), form, header)
+        return Scored.of(packed, errors, header, spec.values * layout.ue_antennas)
 
     def warm(self) -> None:
         antennas, taps = self.spec.antennas, self.spec.taps
@@ -152,7 +153,7 @@ class TransNetCodec(Codec):
         """Codewords, from each sample's offset and each channel's row of bytes."""
         if header.bits == form.fields.bits:  # there is one channel, and no offset
             return rows
-        offset = BitFields([offset_bits(header.layout, self.spec.taps)]).to_bits(offsets[:, None])
+        offset = _one_field(offset_bits(header.layout, self.spec.taps)).to_bits(offsets[:, None])
         channels = unpack_bits(rows, form.fields.used).reshape(len(offsets), -1)
         return pack_bits(np.concatenate([offset, channels], axis=1), header.bits)
 

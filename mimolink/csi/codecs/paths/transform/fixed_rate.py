@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from mimolink.core.arrays import Floats, Integers
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.coding.arithmetic import Bits
-from mimolink.csi.coding.viterbi import ANY, best_windows
+from mimolink.csi.coding.viterbi import ANY, best_windows, new_bits
 
 WINDOW = 13
 SHAPES = (0.1, 0.5, 1.0)  # magnitudes are Rayleigh's to this power
@@ -39,8 +39,8 @@ def codebook(shape: int) -> Matrix:
 def encode(gains: Matrix, count: int, shape: int) -> Bits:
     """The `count` bits whose codeword is nearest to these gains, or about."""
     shifts, seam = np.diff(_ends(len(gains), count), prepend=0), np.arange(-RUN_IN, RUN_IN)
-    state = _search(gains[seam], shifts[seam], shape, ANY)[shifts[-RUN_IN:].sum()]
-    return (_search(gains, shifts, shape, state)[1:] & 1).astype(np.uint8)
+    state = _search(gains[seam], shifts[seam], shape, ANY)[RUN_IN - 1]
+    return new_bits(_search(gains, shifts, shape, state), shifts, WINDOW)
 
 
 def decode(bits: Bits, ports: int, shape: int) -> Matrix:
@@ -55,15 +55,11 @@ def _ends(ports: int, count: int) -> Integers:
 
 
 def _search(gains: Matrix, shifts: Integers, shape: int, seam: int) -> Integers:
-    """A gain's real and imaginary parts are two values that read one window."""
-    parts, ends = gains.view(np.float32), shifts.cumsum().repeat(2)
-    starts = np.arange(len(parts)) % 2 << WINDOW
-    levels, ones = _levels(shape), np.ones_like(parts)
-    return best_windows(parts, ones, ends, starts, levels, WINDOW, seam, seam)
+    targets, ones = gains[:, None].view(np.float32), np.ones(len(gains), np.float32)
+    starts = np.zeros(len(gains), np.int64)
+    return best_windows(targets, ones, shifts, starts, _parts(shape), WINDOW, seam, seam)
 
 
 @cache
-def _levels(shape: int) -> Floats:
-    """The codebook's real parts and then its imaginary ones, with each index's bits reversed."""
-    points = codebook(shape).reshape((2,) * WINDOW).T.ravel()
-    return np.concatenate([points.real, points.imag])
+def _parts(shape: int) -> Floats:
+    return np.stack([codebook(shape).real, codebook(shape).imag])
