@@ -83,6 +83,12 @@ def test_csi_below_its_noise_does_as_well_as_with_the_snr_stated(paths, snr_db):
     assert CsiSource.of(csi, axes=AXES).findings.snr_db == pytest.approx(snr_db, abs=1.5)
 
 
+@pytest.mark.parametrize(("snr_db", "limit_db"), [(0, -7), (-5, -3), (-10, 0), (-15, 0.3)])
+def test_few_entries_in_much_noise_are_no_worse_than_zeros(paths, snr_db, limit_db):
+    truth = rays(128, 56, 2, np.inf)
+    assert nmse_db(truth, round_trip(paths, with_noise(truth, snr_db), 128, axes=AXES)) < limit_db
+
+
 @pytest.mark.parametrize("snr_db", [0, 10, 20])
 def test_the_snr_is_found_and_left_to_each_sample(snr_db):
     findings = CsiSource.of(rays(24, 64, 16, snr_db)).findings

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from captures import WIFI, rays
 from support import noise, to_frequency
 
 from mimolink.csi.signal.layout import Domain, Layout
@@ -48,3 +49,14 @@ def test_white_or_silent_csi_shows_no_floor(shape, domain):
 @pytest.mark.parametrize(("snr_db", "share"), [(0, 0.5), (20, 1 / 101), (np.inf, 0)])
 def test_a_given_snr_is_believed(indoor, snr_db, share):
     assert noise_shares(indoor[:2], TAPS, snr_db) == pytest.approx(share, abs=1e-15)
+
+
+@pytest.mark.parametrize("snr_db", [10, 35])
+def test_gaps_between_subcarriers_are_not_taken_for_noise(snr_db):
+    layout = Layout.parse((56, 2), Domain.FREQUENCY, "", "-28..-1,1..28;null=7,21,34,48")
+    clean = rays(64, WIFI, 2, np.inf) * np.exp(1j * WIFI)[:, None]
+    assert abs(np.median(errors_db(clean, layout, snr_db, layout.grid.live(2)))) < 2
+
+
+def test_the_subspace_does_not_lower_an_estimate_by_chance(indoor):
+    assert np.quantile(errors_db(indoor[:300], TAPS, 10), 0.01) > -1

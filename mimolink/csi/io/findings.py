@@ -16,7 +16,7 @@ from mimolink.csi.signal.nulls import LEAST_SAMPLES, Stretch, heard_in
 from mimolink.csi.signal.survey import Read, spread
 from mimolink.csi.signal.transforms import live_entries, norms
 
-PROBE_VALUES, FEWEST_SAMPLES, MOST_SAMPLES = 2**15, 16, 128
+PROBE_VALUES, FEWEST_SAMPLES, MOST_SAMPLES = 2**15, 16, 512
 FAINT_PROBES = 16  # times as many samples are read of CSI that looks white
 MOST_VALUES = 2**22
 GAP_ROWS = 4  # so near a gap between subcarriers, a response may jump

@@ -3,14 +3,20 @@
 Zeros there would smear every path over all delays and angles.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.core.arrays import Integers, Reals
+from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Panel
 
 PREDICTOR_TAPS = 12
 COARSE_ROWS = 64  # a longer band is predicted at a stride, as if it had about this many rows
 WIENER_ROUNDS = 2
+LONGEST_BRIDGE = 3  # rows
+CACHED = 16
 FLOOR = 1e-5  # of white noise, over the mean power, which keeps the equations well posed
 
 
@@ -45,6 +51,36 @@ def _linear_predictor(known: Csi, taps: int, stride: int) -> Csi:
     gram = products[:, windows[:, :, None], windows[:, None, :]].sum(1)
     gram = _loaded(gram + gram[:, ::-1, ::-1].conj())
     return np.linalg.solve(gram[:, :-1, :-1], gram[:, :-1, -1:]).mT.astype(np.complex64)
+
+
+def bridge_gaps(rows: Csi, grid: Grid) -> Csi:
+    """Fill a few short gaps, such as DC and pilots, by cubic interpolation about the mean delay.
+
+    rows: (samples, UE antennas, live rows in ascending frequency, antennas).
+    """
+    if not (bridges := _bridges(grid)):
+        return rows
+    after, neighbours, distances, weights = bridges
+    flat = rows.reshape(*rows.shape[:2], -1)
+    turns = np.angle(np.vecdot(flat[..., : -rows.shape[3]], flat[..., rows.shape[3] :]).sum(1))
+    weights = (weights * np.exp(1j * turns[:, None, None] * distances)).astype(np.complex64)
+    return np.insert(
+        rows, after, (weights[:, None, :, None] @ rows[:, :, neighbours])[..., 0, :], 2
+    )
+
+
+@lru_cache(CACHED)
+def _bridges(grid: Grid) -> tuple[Integers, Integers, Integers, Reals] | None:
+    """For each missing row: the next live one, the four nearest, their distances and weights."""
+    places = grid.positions[grid.live_rows]
+    missing = np.setdiff1d(np.arange(places[0], places[-1]), places)
+    if not 0 < len(missing) <= len(places) / 4 or np.diff(places).max() > LONGEST_BRIDGE + 1:
+        return None
+    after = np.searchsorted(places, missing)
+    neighbours = (after - 2).clip(0, len(places) - 4)[:, None] + np.arange(4)
+    distances = missing[:, None] - places[neighbours]
+    weights = np.linalg.inv(distances[:, None] ** np.arange(4)[:, None])[..., 0]  # Lagrange's
+    return after, neighbours, distances, weights
 
 
 def interpolate_antennas(csi: Csi, dead: tuple[int, ...], panel: Panel | None) -> Csi:

@@ -11,21 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from mimolink.csi.signal.filling import bridge_gaps
+from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.transforms import live_entries, unit_norm, unit_vectors
 
 Shares = NDArray[np.float64]
 
-LEAST_ENTRIES = 64  # in fewer, noise cannot be told from a channel
+LEAST_ENTRIES = 48  # in fewer, one sample's noise cannot be told from its channel
 LEAST_SHARE = 1e-6  # a lower floor counts as none
 QUANTILE = 0.25
 WHITE_KURTOSIS = 20  # over √entries: the most by which white noise's kurtosis passes its mean of 2
 WHITE_PEAK = 12  # noise's strongest bin passes log(entries) by this once in e¹² samples
 MOST_DIMENSIONS = 64  # of the subspace estimator, whose time grows as their square
-DEVIATIONS = 5  # of a bin of a mean periodogram, which chance does not reach
+DEVIATIONS = 5  # which chance does not reach
+WIDEST_MARGIN = 1.7  # with more chance than this in it, no profile can be called flat
 COLOURED = 1.5  # a floor that is this far above the emptiest delay or angle is no white noise
 REPEATED = 4  # nor is one that is this far above the difference between two samples
-BURIED = 0.7  # a share of noise, past which many samples look white
+BURIED = 0.7  # a share of noise, past which some samples look white
 COMPARED_SAMPLES = 8
 
 
@@ -37,57 +40,46 @@ def noise_shares(csi: Csi, layout: Layout, snr_db: float | None = None) -> Share
     if snr_db is not None:
         return np.full(len(csi), 1 / (1 + 10 ** min(snr_db / 10, 300)) * (snr_db < np.inf))
     samples = _live_samples(csi, layout)
-    entries = samples[0].size
-    if entries < LEAST_ENTRIES:
+    if samples[0].size < LEAST_ENTRIES:
         return np.zeros(len(csi))
-    powers = _periodogram(fft.fft2(samples, norm="ortho") if layout.in_frequency else samples)
-    kurtosis = entries * np.vecdot(powers, powers) / (powers.sum(1) ** 2 + 1e-30)
-    rank = int(QUANTILE * entries)
-    # Noise's power in a bin is exponentially distributed.
-    shares = entries * np.partition(powers, rank)[:, rank].astype(float) / -np.log(1 - QUANTILE)
-    has_no_peak = powers.max(1) < (math.log(entries) + WHITE_PEAK) * powers.mean(1)
-    shares[(kurtosis < 2 + WHITE_KURTOSIS / entries**0.5) & has_no_peak] = 0
-    if (noisy := shares > LEAST_SHARE).any():
-        variances = _subspace_variances(
-            samples[noisy] if layout.in_frequency else samples[noisy].mT
-        )
-        shares[noisy] = np.minimum(shares[noisy], entries * variances)
-    return np.where(shares > LEAST_SHARE, np.minimum(shares, 1), 0)
+    shares, is_white = _floors(samples, layout)
+    return shares * ~is_white
 
 
 def shared_snr_db(csi: Csi, layout: Layout) -> float | None:
     """The SNR of some samples, where together they overrule what each shows alone.
 
-    That is so of a channel below its noise, and of rich scattering, which is coloured, or else
-    stays the same from one sample to the next.
+    Their mean periodogram has far less chance in it. It shows a channel under noise that makes
+    samples look white, and it shows rich scattering to be coloured, as noise is not.
     """
     samples = _live_samples(csi, layout)
-    if samples[0].size < LEAST_ENTRIES:
+    if samples[0].size < LEAST_ENTRIES // 2:
         return None
-    own = noise_shares(csi[:COMPARED_SAMPLES], layout)
+    floors, is_white = _floors(samples[:COMPARED_SAMPLES], layout)
+    if not (floor := np.median(floors)):
+        return None
+    is_blind = is_white.any() or floor > BURIED or samples[0].size < LEAST_ENTRIES
     spectra = fft.fft2(samples, norm="ortho") if layout.in_frequency else samples.mT
     powers = _periodogram(spectra).reshape(-1, *spectra.shape[2:]).mean(0, dtype=float)
-    powers /= powers.mean()
+    delays, angles = powers.mean(1) / powers.mean(), powers.mean(0) / powers.mean()
     # A window makes neighbouring bins alike, which halves the values that each mean is of.
-    delays, angles = powers.mean(1), powers.mean(0)
     delay_margin, angle_margin = (
         1 + DEVIATIONS * (2 * len(profile) / samples.size) ** 0.5 for profile in (delays, angles)
     )
     least, quartile, middle = np.quantile(delays, [0, QUANTILE, 0.5])
-    floor = np.median(own[own > 0]) if np.count_nonzero(own) > len(own) / 4 else 0
     if floor > COLOURED * delay_margin * least:
         return _snr_db(least) if quartile < delay_margin**0.5 * least else math.inf
     if floor > COLOURED * angle_margin * angles.min():
         return math.inf
-    if ((own == 0) | (own > BURIED)).all() and middle / least < delay_margin < COLOURED:
+    if is_blind and middle / least < delay_margin < WIDEST_MARGIN and middle < COLOURED * floor:
         # The correlation of neighbouring subcarriers is about the channel's share of the energy.
         share = abs(fft.ifft(delays)[min(1, len(delays) - 1)])
-        if WHITE_PEAK / samples.size < share**2 < (1 - BURIED) ** 2:
-            return _snr_db(1 - max(share, 1 - middle))
-    if own.all() and layout.in_frequency:
+        if share**2 > WHITE_PEAK / samples.size:
+            return _snr_db(middle if middle < 0.5 else min(middle, 1 - share))
+    if layout.in_frequency:  # scattering may stay the same from one sample to the next
         sizes = abs(unit_vectors(samples[:COMPARED_SAMPLES].mT))  # with no gain, phase or timing
         changes = ((sizes[1:] - sizes[:-1]) ** 2).sum(3).mean((1, 2))
-        if (repeats := REPEATED * changes < own[1:]).mean() > 0.5:
+        if (repeats := REPEATED * changes < (floors * ~is_white)[1:]).mean() > 0.5:
             return _snr_db(float(changes[repeats].mean()))
     return None
 
@@ -110,6 +102,25 @@ def _live_samples(csi: Csi, layout: Layout) -> Csi:
     return live_entries(samples, layout)
 
 
+def _floors(samples: Csi, layout: Layout) -> tuple[Shares, Mask]:
+    """The share of each sample that lies in its floor, and whether nothing stands above that."""
+    # A gap between subcarriers would leak like noise.
+    bridged = bridge_gaps(samples, layout.grid) if layout.grid else samples
+    powers = _periodogram(fft.fft2(bridged, norm="ortho") if layout.in_frequency else samples)
+    entries = powers.shape[1]
+    kurtosis = entries * np.vecdot(powers, powers) / (powers.sum(1) ** 2 + 1e-30)
+    is_white = kurtosis < 2 + WHITE_KURTOSIS / entries**0.5
+    is_white &= powers.max(1) < (math.log(entries) + WHITE_PEAK) * powers.mean(1)
+    rank = int(QUANTILE * entries)
+    # Noise's power in a bin is exponentially distributed.
+    variances = np.partition(powers, rank)[:, rank].astype(float) / -np.log(1 - QUANTILE)
+    if (noisy := (entries * variances > LEAST_SHARE) & ~is_white).any():
+        matrices = samples[noisy] if layout.in_frequency else samples[noisy].mT
+        variances[noisy] = _lowered_by_subspace(variances[noisy], matrices)
+    shares = samples[0].size * variances
+    return np.where(shares > LEAST_SHARE, np.minimum(shares, 1), 0), is_white
+
+
 def _periodogram(spectra: Csi) -> NDArray[np.float32]:
     """(samples, bins) of power in angle and delay, under a Hann window against leakage."""
     gain = 1.0
@@ -121,8 +132,8 @@ def _periodogram(spectra: Csi) -> NDArray[np.float32]:
     return (spectra.real**2 + spectra.imag**2).reshape(len(spectra), -1) / gain
 
 
-def _subspace_variances(samples: Csi) -> Shares:
-    """The noise's variance, from what the other columns cannot predict of the weakest quarter.
+def _lowered_by_subspace(variances: Shares, samples: Csi) -> Shares:
+    """The noise's variances, or what the other columns cannot predict of the weakest quarter.
 
     samples: (samples, UE antennas, subcarriers or taps, antennas). It needs no calibrated array
     or even grid. The squared Cholesky pivots of noise's Gram matrix are chi-squared (Bartlett).
@@ -131,7 +142,7 @@ def _subspace_variances(samples: Csi) -> Shares:
     if matrices.shape[1] > matrices.shape[2]:
         matrices = matrices.mT
     if matrices.shape[1] < 4:
-        return np.full(len(samples), np.inf)
+        return variances
     order = np.argsort(-np.vecdot(matrices, matrices).real)
     order = order[:, :: -(-order.shape[1] // MOST_DIMENSIONS)]
     matrices = matrices[np.arange(len(order))[:, None], order].astype(complex)
@@ -139,5 +150,7 @@ def _subspace_variances(samples: Csi) -> Shares:
     factors = np.linalg.cholesky(matrices @ matrices.mT.conj() + 1e-14 * np.eye(size))
     weakest = np.arange(size - size // 4, size)
     freedom = (length - weakest).sum()
-    margin = 1 + 2 / freedom**0.5  # two deviations: it has fewer values than the periodogram
-    return margin * (factors[:, weakest, weakest].real ** 2).sum(1) / freedom
+    own = (factors[:, weakest, weakest].real ** 2).sum(1) / freedom
+    # It has far fewer values than the periodogram, so it counts only well beyond chance.
+    is_lower = own < variances * np.exp(-(DEVIATIONS + 1) / freedom**0.5)
+    return np.where(is_lower, own * (1 + 2 / freedom**0.5), variances)

@@ -142,6 +142,8 @@ def _detection_threshold(problem: PathProblem, error: float, freedom: float, gro
     """
     variance = min(NOISE_MARGIN * problem.noise / problem.entries, error / max(freedom, 1))
     tail = np.log(problem.entries / groups / FALSE_ALARMS)
+    # Below its noise, a false path would cost many times what the channel holds.
+    tail += np.log(max(problem.noise / max(1 - problem.noise, 1e-3), 1.0))
     return variance * (groups - 1 + np.sqrt(2 * tail * (groups - 1)) + tail)
 
 

@@ -195,7 +195,10 @@ class Transform:
         rows = self._coefficients(problem, delay, self.bases[warp])
         energies, noise = np.vecdot(rows, rows) + 1e-300, problem.noise / len(problem.response)
         # Wiener's gain for each row, with a margin of two deviations in the noise's energy.
-        gains = np.maximum(1 - noise * (1 + 2 / self.ports**0.5) / energies, 0)
+        # Below its noise, a false row would cost many times what the channel holds.
+        excess = np.log(max(problem.noise / max(1 - problem.noise, 1e-3), 1))
+        margin = (2 + excess) / self.ports**0.5 + excess / self.ports
+        gains = np.maximum(1 - noise * (1 + margin) / energies, 0)
         rows, powers = rows * gains[:, None], gains**2 * energies / rows.shape[1]
         later_powers = np.maximum.accumulate(powers[::-1])  # the most, from each row on
         # For each count of rows: the error if they were exact, plus the energy that they hold.
