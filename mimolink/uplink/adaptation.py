@@ -24,7 +24,7 @@ from mimolink.radio.block_errors import Float64Array, block_error_rate
 from mimolink.radio.qam import MODULATIONS
 from mimolink.uplink.channel import RECEIVE_ANTENNAS
 from mimolink.uplink.latent import Latent
-from mimolink.uplink.refinement import sent_share
+from mimolink.uplink.refinement import cell_count, sent_share
 from mimolink.uplink.schemes import Joint, Scheme, Separate
 from mimolink.uplink.transmission import SymbolFormat
 
@@ -33,9 +33,10 @@ SCHEMES: dict[str, type[Scheme]] = {scheme.id: scheme for scheme in (Separate, J
 # The payloads tried: two with the short CRC, and then steps of 5%.
 PAYLOADS = (12, 16, 19, *accumulate(range(86), lambda bits, _: bits + 1 + bits // 20, initial=20))
 FADES_DB = np.arange(-30, 9, 0.5)
-DOUBT, DOUBT_DB = 0.2, 6  # joint allows so much chance that the SNR is lower by so much
-ANALOGUE_POWERS = np.geomspace(0.002, 1, 19)
-HALF_REFINED_SNR = 0.75  # at which the analogue layer gives half of what it could
+DOUBT, DOUBT_DB = 0.25, 6  # joint allows so much chance that the SNR is lower by so much
+ANALOGUE_POWERS = np.geomspace(0.004, 1, 17)
+ANALOGUE_DIVISORS = np.array([1, 4])  # at a low SNR, fewer values each get more power
+HALF_REFINED_SNR = 0.75  # of a value, at which the analogue layer gives half of what it could
 REFRESHES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, REFRESH_REPORTS])
 
 
@@ -103,31 +104,29 @@ def _plans(
 def _best_format(
     plan: Plan, bits: int, symbol_bits: int, coding: Coding, uplink: Uplink
 ) -> tuple[float, SymbolFormat]:
-    """With its expected score. Arrays are (refreshes, analogue powers, SNRs)."""
-    is_joint, error = uplink.scheme == Joint.name, _expected_error(plan)
+    """With its expected score. Arrays are (refreshes, analogue values, analogue powers, SNRs)."""
+    is_joint, error, symbols = uplink.scheme == Joint.name, _expected_error(plan), uplink.symbols
     snrs, chances = _snrs(uplink)
+    refreshes = (REFRESHES if coding.track else np.ones(1, int))[:, None, None]
+    most = min(symbols, cell_count(plan.header))
+    counts = (-(-most // ANALOGUE_DIVISORS[: None if is_joint else 1]))[:, None, None]
     powers = (ANALOGUE_POWERS if is_joint else np.zeros(1))[:, None]
+
     sinrs_db = -10 * np.log10(powers + (1 + powers) / snrs)
-    arrivals = chances * (1 - block_error_rate(bits, uplink.symbols, symbol_bits, sinrs_db))
-    analogue_snrs = snrs * powers / (1 + powers)
-    mended = sent_share(plan.header, uplink.symbols) * analogue_snrs
-    mended /= analogue_snrs + HALF_REFINED_SNR
-    arrival, left = arrivals.sum(1), (arrivals * (1 - mended)).sum(1)
-    refreshes = (REFRESHES if coding.track else np.ones(1, int))[:, None]
-    scores = arrival - error * left
+    arrivals = chances * (1 - block_error_rate(bits, symbols, symbol_bits, sinrs_db))
+    value_snrs = snrs * powers / (1 + powers) * symbols / counts
+    mended = sent_share(plan.header, counts) * value_snrs / (value_snrs + HALF_REFINED_SNR)
+    arrival = arrivals.sum(-1).clip(1e-9, 1 - 1e-9)
+    errors = error * (1 - (arrivals * mended).sum(-1) / arrival)  # of the reports that arrive
+    scores = (arrival * (1 - errors))[None]
     if coding.in_sequence:
-        scores = _stream_scores(arrival, error * left / np.maximum(arrival, 1e-9), refreshes)
-    refresh, power = np.unravel_index(scores.argmax(), (len(refreshes), len(powers)))
-    format = SymbolFormat(
-        Joint.id if is_joint else Separate.id,
-        uplink.symbols,
-        bits,
-        symbol_bits,
-        float(powers[power, 0]),
-        error * is_joint,
-        int(refreshes[refresh, 0]) * coding.in_sequence,
-    )
-    return float(scores.max()), format
+        scores = _stream_scores(arrival, errors, refreshes)
+
+    refresh, count, power = np.unravel_index(scores.argmax(), scores.shape)
+    period = refreshes[refresh].item() * coding.in_sequence
+    refinement = (counts[count].item(), powers[power].item(), error) if is_joint else ()
+    scheme = Joint if is_joint else Separate
+    return scores.max(), SymbolFormat(scheme.id, symbols, bits, symbol_bits, period, *refinement)
 
 
 def _snrs(uplink: Uplink) -> tuple[Float64Array, Float64Array]:
@@ -162,7 +161,6 @@ def _stream_scores(
     arrival: Float64Array, error: Float64Array, refreshes: Float64Array
 ) -> Float64Array:
     """For a walking UE. A longer sequence codes better, but a loss spoils the rest of it."""
-    arrival = arrival.clip(1e-9, 1 - 1e-9)
     in_step = arrival * (1 - arrival**refreshes) / (1 - arrival) / refreshes
     tracked_error = error / (1 + 1.7 * (refreshes - 1) / (refreshes + 14))
     age = (refreshes + 1) / 2 + refreshes * (1 - arrival) / arrival  # of what is held, in reports

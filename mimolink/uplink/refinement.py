@@ -2,12 +2,13 @@
 
 Both ends know the decoded codeword, the base. In cells of delay and beam, the residual is largest
 near the base's own paths, so a blur of the base predicts each cell's variance v. The likeliest
-cells are sent, one to a symbol, with the gains v^(-1/4) that minimise the squared error of such a
+cells are sent, with the gains v^(-1/4) that minimise the squared error of such a
 code. The BS takes their linear minimum mean squared error (LMMSE) estimate.
 """
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -30,18 +31,25 @@ RANKS_PER_OCTAVE = 8  # of variance. Rounding lets two CPUs put the cells in one
 CENTRE_BIAS = 0.01  # gives a flat spectrum a centre too
 
 
-def sent_share(header: Header, symbols: int) -> float:
-    """Roughly, the share of the residual's energy that lies in the cells sent."""
+def cell_count(header: Header) -> int:
+    layout, quantity = header.layout, header.quantity
+    if isinstance(quantity, Precoders):
+        return math.prod(quantity.shape(layout))
+    return layout.ue_antennas * len(layout.grid_or_plain.live_rows) * layout.antennas
+
+
+def sent_share(header: Header, count: Any) -> Any:
+    """Roughly, the share of the residual's energy that lies in so many cells."""
     quantity, layout = header.quantity, header.layout
     rows = quantity.layers(layout) if isinstance(quantity, Precoders) else layout.ue_antennas
-    return symbols / (symbols + HALF_SHARE_CELLS * rows + header.bits / 4)
+    return count / (count + HALF_SHARE_CELLS * rows + header.bits / 4)
 
 
 class Refinement:
     """For a batch of bases. error: the NMSE ratio, or 1 - SGCS, that is expected of a base."""
 
-    def __init__(self, header: Header, base: Csi, symbols: int, error: float) -> None:
-        self._quantity, self._layout, self._symbols = header.quantity, header.layout, symbols
+    def __init__(self, header: Header, base: Csi, count: int, error: float) -> None:
+        self._quantity, self._layout = header.quantity, header.layout
         unit, self._norms = normalised(base)
         # A precoder has unit norm, and so its base overstates the part that it shares with it.
         shrinkage = math.sqrt(1 - error) if isinstance(self._quantity, Precoders) else 1
@@ -49,29 +57,26 @@ class Refinement:
         self._centring = _centring(self._base)
         variances = _variances(self._to_cells(self._base)).reshape(len(base), -1)
         ranks = np.rint(-RANKS_PER_OCTAVE * np.log2(variances)).astype(np.int16)
-        self._sent = ranks.argsort(kind="stable")[:, :symbols]
+        self._sent = ranks.argsort(kind="stable")[:, :count]
         variances = np.take_along_axis(variances, self._sent, 1)
-        variances *= error * sent_share(header, symbols) / variances.sum(1, keepdims=True)
-        self._powers = symbols * np.sqrt(variances) / np.sqrt(variances).sum(1, keepdims=True)
+        variances *= error * sent_share(header, count) / variances.sum(1, keepdims=True)
+        self._powers = np.sqrt(variances) / np.sqrt(variances).mean(1, keepdims=True)
         self._gains = np.sqrt(self._powers / variances)
 
     def values(self, csi: Csi) -> Symbols:
-        """(samples, symbols), of unit mean power if the residual is as large as expected."""
+        """(samples, count), of unit mean power if the residual is as large as expected."""
         cells = self._to_cells(self._target(csi) - self._base).reshape(len(csi), -1)
-        values = np.zeros((len(csi), self._symbols), np.complex64)
-        values[:, : self._sent.shape[1]] = self._gains * np.take_along_axis(cells, self._sent, 1)
-        return values
+        return np.asarray(self._gains * np.take_along_axis(cells, self._sent, 1), np.complex64)
 
     def refined(self, values: Symbols, noise_variances: Floats) -> Csi:
         """The bases, with what the noisy `values` add to them."""
         noise, cells = noise_variances[:, None], np.zeros(self._base.shape, np.complex64)
         # The residual's power: as measured, so far as the noise lets that be trusted.
         measured = np.maximum((abs(values) ** 2).mean(1, keepdims=True) - noise, 0.1)
-        trust = LEVEL_VARIANCE / (LEVEL_VARIANCE + (1 + noise.astype(float)) ** 2 / self._symbols)
+        trust = LEVEL_VARIANCE / (LEVEL_VARIANCE + (1 + noise.astype(float)) ** 2 / values.shape[1])
         powers = self._powers * (1 + trust * (measured - 1))
         weights = powers / (powers + noise) / self._gains
-        estimates = weights * values[:, : self._sent.shape[1]]
-        np.put_along_axis(cells.reshape(len(cells), -1), self._sent, estimates, 1)
+        np.put_along_axis(cells.reshape(len(cells), -1), self._sent, weights * values, 1)
         residual = fft.ifftn(cells, axes=AXES, norm="ortho") / self._centring
         return self._to_report(self._base + residual)
 

@@ -17,7 +17,7 @@ from mimolink.errors import InvalidInputError
 from mimolink.radio import polar, qam
 from mimolink.radio.qam import Symbols
 from mimolink.radio.spreading import despread, spread
-from mimolink.uplink.refinement import Refinement
+from mimolink.uplink.refinement import Refinement, cell_count
 from mimolink.uplink.transmission import Reception, SymbolFormat, Transmission
 
 Mask = NDArray[np.bool_]
@@ -133,14 +133,16 @@ class Joint(Separate):
         super().__init__(plan, format)
         if getattr(plan.header.quantity, "rank", None) == "auto":
             raise InvalidInputError("the joint scheme needs a fixed --rank.")
-        if not format.analogue_power or not format.expected_error:
-            raise InvalidInputError("the joint scheme needs an analogue power and expected error.")
-        self._amplitude = math.sqrt(format.analogue_power)
+        has_room = 0 < format.analogue_values <= min(format.symbols, cell_count(plan.header))
+        if not (has_room and 0 < format.expected_error < 1 and 1e-6 < format.analogue_power < 1e6):
+            raise InvalidInputError("no UE sends joint symbols in this format.")
+        self._amplitude = math.sqrt(format.analogue_power * format.symbols / format.analogue_values)
 
     def modulate(self, packed: Packed, csi: Csi, base: Csi | None = None, mask: int = 0) -> Symbols:
         base = self.plan.codec.unpack(packed, self.plan.header) if base is None else base
         values = self._refinement(base).values(csi)
         values /= np.sqrt(np.maximum(powers(values) / MOST_ANALOGUE_EXCESS, 1))
+        values = np.pad(values, [(0, 0), (0, self.format.symbols - values.shape[1])])
         analogue = spread(values.view(np.float32)).view(np.complex64)
         symbols = super().modulate(packed, csi, base, mask) + self._amplitude * analogue
         return np.asarray(symbols / np.sqrt(powers(symbols)), np.complex64)
@@ -156,10 +158,11 @@ class Joint(Separate):
         analogue = (received / gains - digital) / self._amplitude
         values = despread(analogue.view(np.float32)).view(np.complex64)
         noise = variances / abs(gains[:, 0] * self._amplitude) ** 2
-        return self._refinement(base).refined(values, noise)
+        return self._refinement(base).refined(values[:, : self.format.analogue_values], noise)
 
     def _refinement(self, base: Csi) -> Refinement:
-        return Refinement(self.plan.header, base, self.format.symbols, self.format.expected_error)
+        format = self.format
+        return Refinement(self.plan.header, base, format.analogue_values, format.expected_error)
 
 
 def powers(symbols: Symbols) -> Floats:

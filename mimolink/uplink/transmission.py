@@ -1,6 +1,5 @@
 """A batch of reports as symbols, and what the BS makes of them."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -29,13 +28,14 @@ class SymbolFormat:
     symbols: int
     digital_bits: int  # that the polar code carries
     symbol_bits: int = 2
-    analogue_power: float = 0  # joint: over the digital layer's, if a codeword's error is
-    expected_error: float = 0  # this NMSE ratio, or 1 - SGCS
     refresh: int = 0  # on a stream: one report in so many needs no earlier one
+    # The joint scheme's refinement:
+    analogue_values: int = 0  # complex, and at most one for each symbol
+    analogue_power: float = 0  # over the digital layer's, if a codeword's error is as expected
+    expected_error: float = 0  # an NMSE ratio, or 1 - SGCS
 
     def __post_init__(self) -> None:
-        in_range = 1 <= self.symbols <= limits.UPLINK_SYMBOLS and self.symbol_bits in MODULATIONS
-        if not (in_range and 0 <= self.analogue_power < math.inf and 0 <= self.expected_error < 1):
+        if not 1 <= self.symbols <= limits.UPLINK_SYMBOLS or self.symbol_bits not in MODULATIONS:
             raise InvalidInputError("no UE sends symbols in this format.")
 
     @property

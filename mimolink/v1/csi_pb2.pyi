@@ -74,7 +74,7 @@ class Uplink(_message.Message):
     def __init__(self, symbols: _Optional[int] = ..., snr_db: _Optional[float] = ..., channel: _Optional[str] = ..., scheme: _Optional[str] = ..., true_snr_db: _Optional[float] = ..., seed: _Optional[int] = ..., first_sample: _Optional[int] = ...) -> None: ...
 
 class SymbolFormat(_message.Message):
-    __slots__ = ("scheme", "symbols", "digital_bits", "symbol_bits", "analogue_power", "expected_error", "refresh")
+    __slots__ = ("scheme", "symbols", "digital_bits", "symbol_bits", "analogue_power", "expected_error", "refresh", "analogue_values")
     SCHEME_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     DIGITAL_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -82,6 +82,7 @@ class SymbolFormat(_message.Message):
     ANALOGUE_POWER_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_ERROR_FIELD_NUMBER: _ClassVar[int]
     REFRESH_FIELD_NUMBER: _ClassVar[int]
+    ANALOGUE_VALUES_FIELD_NUMBER: _ClassVar[int]
     scheme: str
     symbols: int
     digital_bits: int
@@ -89,7 +90,8 @@ class SymbolFormat(_message.Message):
     analogue_power: float
     expected_error: float
     refresh: int
-    def __init__(self, scheme: _Optional[str] = ..., symbols: _Optional[int] = ..., digital_bits: _Optional[int] = ..., symbol_bits: _Optional[int] = ..., analogue_power: _Optional[float] = ..., expected_error: _Optional[float] = ..., refresh: _Optional[int] = ...) -> None: ...
+    analogue_values: int
+    def __init__(self, scheme: _Optional[str] = ..., symbols: _Optional[int] = ..., digital_bits: _Optional[int] = ..., symbol_bits: _Optional[int] = ..., analogue_power: _Optional[float] = ..., expected_error: _Optional[float] = ..., refresh: _Optional[int] = ..., analogue_values: _Optional[int] = ...) -> None: ...
 
 class Symbols(_message.Message):
     __slots__ = ("header", "format", "values", "noise_variances")
