@@ -87,7 +87,7 @@ class Catalogue:
 
     def scheme(self, layout: Layout, coding: Coding, decodable: Ids | None = None) -> Scheme:
         """How to transmit, for a coding with an uplink."""
-        told = replace(cast(Uplink, coding.uplink), true_snr_db=None, seed=None)
+        told = cast(Uplink, coding.uplink).as_told
         return self._schemes(layout, replace(coding, uplink=None), told, decodable)
 
     def _scheme(

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from mimolink.core.arrays import Floats
+from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.compose.tracking.codec import starts_sequence
 from mimolink.csi.compose.tracking.ends import Receiver, Reporter
 from mimolink.csi.signal.layout import Csi
@@ -66,11 +67,17 @@ class StreamReceiver:
             packed, (passed,) = scheme.demodulate(received, mask)
             if passed and (not is_tracked or starts_sequence(packed) == is_start):
                 try:
-                    base = self._receiver.decode(packed)
+                    base = self._base(packed)
                 except OutOfStepError:
                     return None
                 return scheme.refine(base, packed, received, variances, mask)
         return None
+
+    def _base(self, packed: Packed) -> Csi:
+        codec, header = self.scheme.plan
+        if header.is_tracked and self.scheme.format.refresh == 1:  # no report will need a state
+            return codec.unpack(packed, header)
+        return self._receiver.decode(packed)
 
     def _is_plausible(self, report: Csi) -> bool:
         """A sudden rise is believed only when the next report confirms it."""

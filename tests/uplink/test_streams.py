@@ -93,3 +93,11 @@ def test_a_plain_codeword_that_fails_its_check_bits_is_marked_and_gives_zeros(in
     np.testing.assert_allclose(csi[::2], expected[::2], atol=1e-5 * abs(csi).max())
     with pytest.raises(InvalidInputError, match="The CRC takes 16"):
         codec.encode(indoor[:1], 20, check_bits=16)
+
+
+def test_a_tracked_report_is_checked_off_its_stream_too(walks):
+    codewords = PATHS.encode(walks[:1, :1], 64, check_bits=8, **TRACKED)
+    plan = PATHS.catalogue.decoding(codewords.header)
+    assert plan.decode(codewords.packed).any()
+    with pytest.raises(OutOfStepError, match="fails its CRC"):
+        plan.decode(codewords.packed ^ np.eye(1, 8, 3, np.uint8))

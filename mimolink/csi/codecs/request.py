@@ -61,6 +61,11 @@ class Uplink:
         names = ("channel" if key == "uplink" else key.removeprefix("uplink_") for key in given)
         return cls(**dict(zip(names, given.values(), strict=True))) if given else None
 
+    @property
+    def as_told(self) -> Self:
+        """With the SNR rounded down to a quarter of a dB, so that a UE's choices can be kept."""
+        return replace(self, snr_db=math.floor(4 * self.snr_db) / 4, true_snr_db=None, seed=None)
+
     def __post_init__(self) -> None:
         if not isinstance(self.symbols, Integral) or not 1 <= self.symbols <= limits.UPLINK_SYMBOLS:
             raise InvalidInputError(

@@ -40,7 +40,11 @@ class CheckedCodec(Codec):
         return self._checked(self.inner.codec.pack(csi, self.inner.header))
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
-        """A codeword that fails its CRC gives zeros."""
+        """A codeword that fails its CRC gives zeros. A tracked one raises, as on a stream."""
+        if header.is_tracked:
+            return np.concatenate(
+                [self.unpack_next(r[None], header, None).recovered for r in packed]
+            )
         csi = np.zeros((len(packed), *self.quantity.shape(header.layout)), np.complex64)
         if (passed := ~header.fails_check(packed)).any():
             csi[passed] = self.inner.codec.unpack(self._bare(packed[passed]), self.inner.header)

@@ -101,7 +101,9 @@ class TrackingCodec(Codec):
 
     def unpack(self, packed: Packed, header: Header) -> Csi:
         """Of reports that each start a sequence. A `Receiver` decodes the others."""
-        return np.concatenate([self.unpack_next(r[None], header, None).recovered for r in packed])
+        if not starts_sequence(packed):
+            raise _not_begun()
+        return self.intra.codec.unpack(self._intra_payload(packed), self.intra.header)
 
     def cost(self, header: Header) -> Cost:
         seconds, chunk, pool, *_ = self.intra.cost
@@ -126,17 +128,17 @@ class TrackingCodec(Codec):
         if not is_update and not number:
             state = None
         elif state is None:
-            raise OutOfStepError(
-                "this report builds on earlier ones, which have not been decoded here. Decode a "
-                "UE's reports in order from the first, on one stream, or have the UE restart."
-            )
+            raise _not_begun()
         elif number != _next_number(state) or (is_update and check != self._check(state)):
             raise _out_of_step()
         if not is_update or not state:
-            own = self.intra.header.bits
-            return self._after_intra(pack_bits(bits[:, PREFIX_BITS:][:, :own], own), state)
+            return self._after_intra(self._intra_payload(packed), state)
         payload = _scrambled(bits[0, -self._room :], state.memory)
         return self._after_update(packed, *_read_update(payload, state.memory), state)
+
+    def _intra_payload(self, packed: Packed) -> Packed:
+        own = self.intra.header.bits
+        return pack_bits(unpack_bits(packed, PREFIX_BITS + own)[:, PREFIX_BITS:], own)
 
     def _try_intra(self, csi: Csi, noise: float, state: State | None) -> Trial:
         codec, header = self.intra
@@ -197,7 +199,7 @@ class TrackingCodec(Codec):
 
 
 def starts_sequence(packed: Packed) -> bool:
-    """Whether one tracked report needs no earlier one."""
+    """Whether these tracked reports need no earlier ones."""
     return not PREFIX.unpack(packed).any()
 
 
@@ -251,6 +253,13 @@ def _read_update(payload: Bits, memory: Memory) -> tuple[Integers, Integers]:
     if length > len(payload) or not np.array_equal(again, payload):
         raise _out_of_step()
     return integers, points
+
+
+def _not_begun() -> OutOfStepError:
+    return OutOfStepError(
+        "this report builds on earlier ones, which have not been decoded here. Decode a "
+        "UE's reports in order from the first, on one stream, or have the UE restart."
+    )
 
 
 def _out_of_step() -> OutOfStepError:
