@@ -74,7 +74,8 @@ def checked_block_count(shape: Shape) -> int:
     if tiles > limits.REQUEST_TILES:
         raise LimitExceededError(
             f"an image of {tiles} tiles is past a request's limit of {limits.REQUEST_TILES}. "
-            "Send it in the parts that PlanImage gives."
+            "Send it in the parts that PlanImage gives. A radio's burst has no such parts: use the "
+            "commands encode-image and decode-image."
         )
     return tiles
 
