@@ -209,15 +209,15 @@ async def soak(requests: int, seconds: float, pause: float) -> dict[str, Any]:
             Path(stack.enter_context(TemporaryDirectory())),
             stack.enter_context(TemporaryFile()),
         )
-        ue_port, steady_port, faulty_port = free_ports(3)
+        (faulty_port,) = free_ports(1)  # the UE must know it across restarts
 
         def start(module: str, port: int, *flags: str) -> Service:
             return stack.enter_context(
                 running(module, port, ["--metrics-port=0", f"--models={models}", *flags], log=log)
             )
 
-        bs = start("bs_service", steady_port)
-        ue = start("ue_service", ue_port, f"--bs={bs.address},{LOOPBACK}:{faulty_port}")
+        bs = start("bs_service", 0)
+        ue = start("ue_service", 0, f"--bs={bs.address},{LOOPBACK}:{faulty_port}")
         for service in (bs, ue):
             service.wait_until_serving()
         faults = asyncio.create_task(

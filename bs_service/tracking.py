@@ -24,7 +24,8 @@ OLDEST_SECONDS = 3600  # so that one wrong clock does not swamp the sum of ages
 class TrackingCalls:
     def __init__(self, host: Host) -> None:
         self._catalogue, self._queue = host.catalogue, host.queue
-        self._receivers: StreamStates[Receiver | StreamReceiver] = StreamStates()
+        room = host.queue.allowances.tracked_bytes
+        self._receivers: StreamStates[Receiver | StreamReceiver] = StreamStates(room)
 
     async def follow(self, request: FollowCsiRequest, response: FollowCsiResponse) -> None:
         await (self._receive if request.HasField("symbols") else self._decode)(request, response)

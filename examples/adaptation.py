@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from prometheus_client.parser import text_string_to_metric_families
 
 import mimolink
-from mimolink.client.processes import free_ports, running
+from mimolink.client.processes import running
 
 BATCH = 128
 BITS = 512
@@ -37,19 +37,17 @@ def cpu_seconds(metrics_ports: list[int]) -> float:
 
 
 def tell_the_story(models: Path, collected: Path) -> list[Request]:
-    ue_port, bs_port, *metrics_ports = free_ports(4)
-    ue_flags, bs_flags = (
-        [f"--models={models}", f"--metrics-port={port}"] for port in metrics_ports
-    )
-    ue_flags.append(f"--max-nmse-db={GOOD_ENOUGH_DB}")
+    flags = [f"--models={models}", "--metrics-port=any"]
+    ue_flags = [*flags, f"--max-nmse-db={GOOD_ENOUGH_DB}"]
     history, seeds = [], count(100)
     with (
-        running("bs_service", bs_port, [*bs_flags, f"--collect={collected}"]) as bs,
-        running("ue_service", ue_port, [*ue_flags, f"--bs={bs.address}"]) as ue,
+        running("bs_service", 0, [*flags, f"--collect={collected}"]) as bs,
+        running("ue_service", 0, [*ue_flags, f"--bs={bs.address}"]) as ue,
         mimolink.Link(ue.address) as link,
     ):
         bs.wait_until_serving()
         ue.wait_until_serving()
+        metrics_ports = [ue.metrics_port, bs.metrics_port]
 
         def send(scenario: str) -> bool:
             """Whether the adapted model took part."""

@@ -20,7 +20,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from mimolink.client.local import LocalCodec
-from mimolink.client.processes import Service, free_ports, running
+from mimolink.client.processes import Service, running
 from mimolink.registry import SHIPPED
 from mimolink.registry.nesting import plan_decoding, plan_named
 from mimolink.runtime.folder import ModelFolder, content_id
@@ -140,7 +140,10 @@ class Prometheus:
 @dataclass
 class Served:
     service: Service
-    metrics_port: int
+
+    @property
+    def metrics_port(self):
+        return self.service.metrics_port
 
     @property
     def address(self):
@@ -170,15 +173,14 @@ class Served:
 @contextmanager
 def serve(role, *flags, port=0, wait=True, env=None):
     """A real "ue" or "bs" process, on free ports. Without --warm, it loads what is used."""
-    (metrics_port,) = free_ports(1)
-    flags = [f"--metrics-port={metrics_port}", "--no-warm", *map(str, flags)]
+    flags = ["--metrics-port=any", "--no-warm", *map(str, flags)]
     with (
         TemporaryFile("a+b") as log,
         running(f"{role}_service", port, flags, os.environ | (env or {}), log) as service,
     ):
         if wait:
             service.wait_until_serving()
-        yield Served(service, metrics_port)
+        yield Served(service)
 
 
 @contextmanager

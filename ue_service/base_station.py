@@ -71,11 +71,13 @@ async def _call(method: Any, request: Any) -> Any:
         return await _attempt(method, request)
 
 
-async def _attempt(method: Any, request: Any) -> Any:
+async def _attempt(method: Any, request: Any, again: bool = False) -> Any:
     remaining = deadline.get() - time.monotonic()
     try:
         return await method(
             request, timeout=LONGEST_WAIT_SECONDS if math.isinf(remaining) else remaining
         )
     except grpc.RpcError as error:
+        if not again and method.channels.turns_patient_after(error):
+            return await _attempt(method, request, again=True)
         raise from_status(error, "the BS") from None

@@ -2,16 +2,14 @@
 
 from pydantic import Field
 
-from mimolink.rpc.server.settings import ServiceSettings
+from mimolink.rpc.server.settings import MetricsPort, Port, ServiceSettings
 
 
 class UeSettings(ServiceSettings, cli_prog_name="python -m ue_service"):
     """The UE service. Each flag is also a variable: --max-queue is MIMOLINK_MAX_QUEUE."""
 
-    port: int = Field(default=50051, ge=1, le=65535, description="For gRPC.")
-    metrics_port: int = Field(
-        default=9464, ge=0, le=65535, description="For Prometheus; 0 for none."
-    )
+    port: Port = 50051
+    metrics_port: MetricsPort = 9464
     bs: str = Field(
         default="127.0.0.1:50052", description="HOST:PORT of the BS, or of all replicas."
     )

@@ -1,6 +1,7 @@
 """The UE's end of each tracked UE's stream, which has a stream of its own to a BS."""
 
 import asyncio
+import hashlib
 import math
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -90,7 +91,7 @@ class TrackingCalls:
     def __init__(self, host: Host, channels: Channels, decoders: BsDecoders) -> None:
         self._queue, self._decoders = host.queue, decoders
         self._open = bs_tracking_pb2_grpc.BsTrackingServiceStub(channels).StreamFollowCsi
-        self._ues: StreamStates[Tracked] = StreamStates()
+        self._ues: StreamStates[Tracked] = StreamStates(host.queue.allowances.tracked_bytes)
         for cause in CAUSES:
             RESTARTS.labels(cause)  # from zero, so that a rate sees the first one
 
@@ -187,7 +188,7 @@ class TrackingCalls:
             ue.reporter.lost()
         if survey:  # which holds more samples, or fewer, with each report
             self._ues.put(ue, size)
-        ue.name, ue.scheme, ue.survey = request.ue[:LONGEST_NAME] or ue.name, scheme, survey
+        ue.name, ue.scheme, ue.survey = _label(request.ue) or ue.name, scheme, survey
         return ue
 
     async def _relay(
@@ -219,6 +220,14 @@ class TrackingCalls:
                 await asyncio.sleep(pause)
                 ue.restart("bs", *await self._plan(ue.settings[0], coding, len(targets)))
         return await attempt()
+
+
+def _label(name: str) -> str:
+    """A long name ends with a digest of the whole, so that names which start alike stay apart."""
+    if len(name) <= LONGEST_NAME:
+        return name
+    ending = f"~{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+    return name[: LONGEST_NAME - len(ending)] + ending
 
 
 async def _exchange(stream: AsyncStream, message: Any) -> Any:

@@ -34,6 +34,11 @@ class Service:
         return self._told("port")
 
     @property
+    def metrics_port(self) -> int:
+        """Of a service that was given --metrics-port=any."""
+        return self._told("metrics_port")
+
+    @property
     def address(self) -> str:
         return f"{LOOPBACK}:{self.port}"
 
@@ -97,11 +102,12 @@ def running(
         f"--parent={os.getpid()}",
         *flags,
     ]
+    chooses = not port or "--metrics-port=any" in flags
     with subprocess.Popen(
         command,
         env=environment,
         stdin=subprocess.DEVNULL,
-        stdout=None if port else subprocess.PIPE,
+        stdout=subprocess.PIPE if chooses else None,
         stderr=log,
     ) as process:
         try:

@@ -55,11 +55,10 @@ def pool(kind: str) -> ThreadPoolExecutor:
 def _start_worker(niceness: int) -> None:
     """Workers give way to a service's event loop, and a photograph's give way to all."""
     _thread.is_worker = True
-    give_way(niceness)
+    lower_thread_priority(niceness)
 
 
-def give_way(niceness: int = NICENESS) -> None:
-    """Lower this thread's priority."""
+def lower_thread_priority(niceness: int = NICENESS) -> None:
     if sys.platform == "linux":  # elsewhere, this would lower the whole process
         usual = os.getpriority(os.PRIO_PROCESS, os.getpid())  # of the main thread
         os.nice(max(usual + niceness - os.nice(0), 0))  # a thread inherits its starter's

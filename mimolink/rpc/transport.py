@@ -1,7 +1,9 @@
 """gRPC connections: their options, TLS, and errors as status codes and back."""
 
 import json
+import math
 import ssl
+import time
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -68,6 +70,7 @@ PINGS_AMONG_REPLICAS = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 CONNECTIONS = 8
+PATIENT_SECONDS = 600  # on a link that has proved too slow for impatient pings
 
 
 @dataclass(frozen=True)
@@ -106,10 +109,16 @@ def _read(path: Path | None) -> bytes | None:
     return Path(path).read_bytes() if path else None
 
 
-def connect(address: str, tls: Tls | None = None, api: Any = grpc, retries: bool = True) -> Any:
+def connect(
+    address: str,
+    tls: Tls | None = None,
+    api: Any = grpc,
+    retries: bool = True,
+    patient: bool = False,
+) -> Any:
     """A channel to HOST:PORT, to several IPv4 ones joined by commas, or to any gRPC target."""
     target = f"ipv4:{address}" if "," in address and not address.startswith("ipv") else address
-    pings = PINGS_AMONG_REPLICAS if "," in target or target.startswith("dns:") else PINGS
+    pings = PINGS_AMONG_REPLICAS if _has_replicas(address) and not patient else PINGS
     options: list[tuple[str, Any]] = [
         *CHANNEL_OPTIONS,
         *pings,
@@ -122,30 +131,60 @@ def connect(address: str, tls: Tls | None = None, api: Any = grpc, retries: bool
     return api.secure_channel(target, tls.client_credentials(), options)
 
 
+def _has_replicas(address: str) -> bool:
+    return "," in address or address.startswith("dns:")
+
+
 class Channels:
-    """Several connections as one channel, for stubs: a service's workers share out connections."""
+    """Several connections as one channel, for stubs: a service's workers share out connections.
+
+    Among replicas there is a second set, with patient pings. Each connects when it is first used.
+    """
 
     def __init__(self, address: str, tls: Tls | None = None, api: Any = grpc) -> None:
-        self.all = [connect(address, tls, api) for _ in range(CONNECTIONS)]  # each when first used
+        sets = (False, True) if _has_replicas(address) else (False,)
+        self.all = [
+            connect(address, tls, api, patient=patient)
+            for patient in sets
+            for _ in range(CONNECTIONS)
+        ]
+        self._patient_until = -math.inf
 
     def unary_unary(self, *arguments: Any, **options: Any) -> "_InTurn":
-        return _InTurn([each.unary_unary(*arguments, **options) for each in self.all])
+        return _InTurn(self, [each.unary_unary(*arguments, **options) for each in self.all])
 
     def stream_stream(self, *arguments: Any, **options: Any) -> "_InTurn":
-        return _InTurn([each.stream_stream(*arguments, **options) for each in self.all])
+        return _InTurn(self, [each.stream_stream(*arguments, **options) for each in self.all])
+
+    def turns_patient_after(self, error: grpc.RpcError) -> bool:
+        """Whether to send a failed call again, since the link is slow and no replica is frozen.
+
+        A ping waits behind a large message. If gRPC's last retry still ends in a ping's timeout,
+        then a replica answered its new connection, which a frozen one does not.
+        """
+        if slow := len(self.all) > CONNECTIONS and "ping timeout" in (error.details() or ""):
+            self._patient_until = time.monotonic() + PATIENT_SECONDS
+        return slow
+
+    @property
+    def first_in_use(self) -> int:
+        return CONNECTIONS if time.monotonic() < self._patient_until else 0
 
 
 class _InTurn:
     """One method, called on each connection in turn."""
 
-    def __init__(self, methods: list[Any]) -> None:
-        self._methods = cycle(methods)
+    def __init__(self, channels: Channels, methods: list[Any]) -> None:
+        self.channels, self._methods, self._turns = channels, methods, cycle(range(CONNECTIONS))
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return next(self._methods)(*arguments, **options)
+        return self._next()(*arguments, **options)
 
     def future(self, *arguments: Any, **options: Any) -> Any:
-        return next(self._methods).future(*arguments, **options)
+        return self._next().future(*arguments, **options)
+
+    def _next(self) -> Any:
+        return self._methods[self.channels.first_in_use + next(self._turns)]
 
 
 def from_failure(failure: common_pb2.Failure, peer: str) -> errors.MimolinkError:

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -156,12 +157,12 @@ def test_models_lists_accuracy_and_training_data(pair):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_up_serves_until_interrupted_and_leaves_nothing_running(indoor, number):
-    names = ("port", "bs-port", "metrics-port", "bs-metrics-port")
-    ports = dict(zip(names, free_ports(4), strict=True))
-    flags = [f"--{name}={port}" for name, port in ports.items()]
-    with subprocess.Popen([sys.executable, "-m", "mimolink", "up", *flags]) as process:
+    flags = [f"--{name}=0" for name in ("port", "bs-port", "metrics-port", "bs-metrics-port")]
+    command = [sys.executable, "-m", "mimolink", "up", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            ue, bs = (mimolink.Link(f"127.0.0.1:{ports[name]}") for name in names[:2])
+            ports = re.findall(r"port (\d+)", process.stdout.readline())
+            ue, bs = (mimolink.Link(f"127.0.0.1:{port}") for port in ports)
             eventually(lambda: ue.is_serving() and bs.is_serving(), 60)
             assert ue.feedback(indoor[:2]).nmse_db < -15
             children = psutil.Process(process.pid).children()

@@ -22,7 +22,6 @@ from mimolink.rpc.transport import connect
 from mimolink.v1 import bs_pb2, bs_pb2_grpc, ue_pb2, ue_pb2_grpc
 
 Status = grpc.StatusCode
-pytestmark = pytest.mark.usefixtures("catalogue")  # so that the codecs are compiled only once
 
 
 @contextmanager

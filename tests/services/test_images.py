@@ -13,7 +13,8 @@ from mimolink.errors import InvalidInputError, LimitExceededError, UnknownModelE
 from mimolink.rpc.images.handlers import ImageHalves
 from mimolink.rpc.images.messages import header_of
 from mimolink.rpc.messages import put_tensor
-from mimolink.rpc.server.admission import MOST_HELD_BYTES, Queue
+from mimolink.rpc.server.admission import Queue
+from mimolink.rpc.server.allowances import MOST_HELD_BYTES
 from mimolink.rpc.transport import connect
 from mimolink.v1 import image_pb2, ue_pb2, ue_pb2_grpc
 

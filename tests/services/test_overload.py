@@ -23,14 +23,13 @@ from support import eventually, noise, report, serve, serve_pair
 
 import mimolink
 from mimolink.errors import OverloadedError
-from mimolink.rpc.server.methods import MOST_CALLS
-from mimolink.rpc.server.reading import MOST_SLOW_READS
+from mimolink.rpc.server.allowances import MOST_CALLS, MOST_SLOW_READS
 from mimolink.rpc.transport import MESSAGE_OPTIONS, connect
 from mimolink.v1 import ue_pb2, ue_pb2_grpc
 
 Status = grpc.StatusCode
 MODEL = "transnet-indoor-16"
-pytestmark = [pytest.mark.load, pytest.mark.usefixtures("catalogue")]
+pytestmark = pytest.mark.load
 
 
 @pytest.fixture(scope="module")

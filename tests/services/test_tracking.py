@@ -1,7 +1,9 @@
 """Tracked UEs through real services."""
 
+import asyncio
 import time
 
+import grpc
 import numpy as np
 import pytest
 from support import cli, eventually, nmse_db, serve, serve_pair
@@ -9,6 +11,7 @@ from support import cli, eventually, nmse_db, serve, serve_pair
 import mimolink
 from mimolink.channels.cost2100 import generate_blocks
 from mimolink.channels.motion import Motion
+from mimolink.rpc.server.allowances import IDLE_SECONDS, MOST_STREAMS
 
 AXES = "sample,time,angle,delay"
 
@@ -70,6 +73,36 @@ def test_ten_ues_are_named_and_state_is_freed(pair, link, walks):
     for track in tracks:
         track.close()
     eventually(lambda: not named() and not any(s.metric("mimolink_tracked_bytes") for s in pair))
+
+
+def test_long_names_that_start_alike_are_told_apart(pair, link, walks):
+    with link.track("paths", 64, ue="u" * 64 + "a") as a, link.track("paths", 64, ue="u" * 65) as b:
+        a.feedback(walks[0, 0])
+        b.feedback(walks[1, 0])
+        eventually(lambda: sum(s.name == "mimolink_worst_ue_error" for s in pair[0].scrape()) == 2)
+
+
+def test_idle_streams_give_way_to_a_new_ue_and_their_clients_start_afresh(pair, link, walks):
+    async def crowd_out_the_first():
+        async with grpc.aio.insecure_channel(pair[0].address) as channel:
+            method = channel.stream_stream("/mimolink.v1.UeTrackingService/StreamTrackCsi")
+            await asyncio.sleep(IDLE_SECONDS)
+            streams = [method() for _ in range(MOST_STREAMS)]
+            await asyncio.to_thread(eventually, lambda: not tracked())
+            await asyncio.sleep(IDLE_SECONDS)
+            again = await asyncio.to_thread(track.feedback, walks[0, 0])
+            await asyncio.to_thread(eventually, lambda: any(each.done() for each in streams))
+            ended = [await each.code() for each in streams if each.done()]
+            assert ended == [grpc.StatusCode.UNAVAILABLE]
+            return again
+
+    def tracked():
+        return pair[0].metric("mimolink_tracked_streams")
+
+    with link.track("paths", 96) as track:
+        first = track.feedback(walks[0, 0])
+        assert tracked()
+        np.testing.assert_array_equal(asyncio.run(crowd_out_the_first()).csi, first.csi)
 
 
 def test_no_report_fails_when_the_bs_dies(walks):

@@ -1,27 +1,26 @@
-"""Admission control: takes on the work that can start soon, and refuses the rest at once."""
+"""The queue of work: it takes on what can start soon, and refuses the rest at once."""
 
 import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
 
-from mimolink.core import cancellation, limits, parallel
-from mimolink.core.parallel import cores, give_way
+from mimolink.core import cancellation, parallel
+from mimolink.core.parallel import cores, lower_thread_priority
 from mimolink.csi.codecs.plan import Plan
-from mimolink.errors import DeadlineExceededError, OverloadedError
+from mimolink.errors import DeadlineExceededError
+from mimolink.rpc.server.allowances import LONGEST_WAIT_SECONDS, Allowances
 
 Result = TypeVar("Result")
 
-MOST_HELD_BYTES = 2 * limits.TENSOR_BYTES
 SMALL_BYTES = 2**16  # neither counted nor refused: the limit on calls bounds these
-LONGEST_WAIT_SECONDS = 1.4
 JOBS_PER_CORE = 4  # that take turns at once. The others start in order.
 LEARNING_SECONDS = 0.5  # of measured work, over which a pool's pace is averaged
 MOST_SLOWING = 4  # that one job can teach, since it may only have been stalled
@@ -57,7 +56,7 @@ class _Pool:
     """The jobs that take turns in one thread pool, each with a thread to hand out chunks."""
 
     def __init__(self) -> None:
-        self.threads = ThreadPoolExecutor(JOBS_PER_CORE * cores(), "request", give_way)
+        self.threads = ThreadPoolExecutor(JOBS_PER_CORE * cores(), "request", lower_thread_priority)
         self.jobs: dict[cancellation.Cancellation, Work] = {}
         self.pace = 1.0  # seconds taken, over seconds expected
 
@@ -80,34 +79,17 @@ class Queue:
     """The large requests in hand: the bytes that they hold, and the work that they wait for."""
 
     def __init__(self, most_jobs: int) -> None:
-        self._most_jobs, self._jobs, self._bytes = most_jobs, 0, 0
-        self._relayed_seconds = 0.0
+        self.allowances = Allowances(most_jobs)
         self._pools: dict[str, _Pool] = defaultdict(_Pool)
 
     def place(self, size: int, force: bool = False) -> AbstractContextManager[None]:
         """Count bytes as held. force: they are in use already, and can only hold back others."""
-        return _UNCOUNTED if size <= SMALL_BYTES else self._holding(size, force)
+        return _UNCOUNTED if size <= SMALL_BYTES else self.allowances.held_bytes.taking(size, force)
 
-    @contextmanager
-    def _holding(self, size: int, force: bool) -> Iterator[None]:
-        if self._bytes + size > MOST_HELD_BYTES and not force:
-            raise _overloaded()
-        self._bytes += size
-        try:
-            yield
-        finally:
-            self._bytes -= size
-
-    @contextmanager
-    def relaying(self, seconds: float) -> Iterator[None]:
+    def relaying(self, seconds: float) -> AbstractContextManager[None]:
         """Count both ends' work as ours, so as not to start much that the other end must refuse."""
-        if self._relayed_seconds > LONGEST_WAIT_SECONDS * cores():
-            raise _overloaded()
-        self._relayed_seconds += seconds
-        try:
-            yield
-        finally:
-            self._relayed_seconds -= seconds
+        self.allowances.relayed_seconds.check(0)  # only what is ahead of it counts against it
+        return self.allowances.relayed_seconds.taking(seconds, force=True)
 
     async def run_codec(
         self,
@@ -132,10 +114,11 @@ class Queue:
 
         patience: the longest wait worth having. With no end to it, the work is never refused.
         """
-        pool, job = self._pools[work.pool], cancellation.Cancellation()
-        wait = math.inf if self._jobs >= self._most_jobs else pool.expected_wait(work)
-        if wait > patience:
-            raise _overloaded()
+        pool, job, jobs = self._pools[work.pool], cancellation.Cancellation(), self.allowances.jobs
+        if patience < math.inf:
+            jobs.check(1)
+            if pool.expected_wait(work) > patience:
+                raise jobs.refusal()
 
         # One chunk needs no thread to hand it out, unless it must first wait for its turn.
         direct = work.in_chunks and work.chunks == 1 and len(pool.jobs) < JOBS_PER_CORE * cores()
@@ -149,12 +132,12 @@ class Queue:
             return result, job.seconds_in_pools + clock() - started
 
         def finish(done: asyncio.Future[tuple[Result, float]]) -> None:
-            self._jobs -= 1
+            jobs.used -= 1
             del pool.jobs[job]
             if not done.exception():
                 pool.learn(work, done.result()[1])
 
-        self._jobs, pool.jobs[job] = self._jobs + 1, work
+        jobs.used, pool.jobs[job] = jobs.used + 1, work
         threads = parallel.pool(work.pool) if direct else pool.threads
         running = asyncio.get_running_loop().run_in_executor(threads, copy_context().run, timed)
         running.add_done_callback(finish)
@@ -163,7 +146,3 @@ class Queue:
         except asyncio.CancelledError:
             job.cancel(DeadlineExceededError("the request has ended."))
             raise
-
-
-def _overloaded() -> OverloadedError:
-    return OverloadedError("its queue is full. Try again later.")

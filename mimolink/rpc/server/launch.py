@@ -34,8 +34,7 @@ def launch(settings_type: type[ServiceSettings], service: str) -> None:
             if settings.port:
                 reserved.close()
             else:
-                settings.port = reserved.getsockname()[1]
-                print(f"port {settings.port}", flush=True)
+                settings.take_port("port", reserved.getsockname()[1])
             if settings.workers > 1:
                 _supervise(settings, service)
             else:

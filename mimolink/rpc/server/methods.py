@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, cast
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -15,14 +15,13 @@ from mimolink.core import limits
 from mimolink.errors import InvalidInputError, MimolinkError, OverloadedError
 from mimolink.rpc.server import metrics
 from mimolink.rpc.server.admission import Queue
+from mimolink.rpc.server.allowances import current_task
 from mimolink.rpc.server.reading import CallReader, Context, Turns
 from mimolink.rpc.transport import NO_RETRY, STATUS_OF, VERDICT
 
 Handler = Callable[[Any, Any], Awaitable[None]]  # reads a request, and fills in a response
 Failure = tuple[grpc.StatusCode, str]
 
-MOST_CALLS = 2048
-MOST_STREAMS = 1024
 UNREAD_SECONDS = 20
 DEADLINE_SLACK = 0.02  # a client gives up by its own clock, a little before ours says so
 
@@ -36,10 +35,9 @@ class Methods:
     def __init__(self, server: grpc.aio.Server, queue: Queue) -> None:
         self.services: list[str] = []
         self._server, self._queue = server, queue
-        self._calls: set[asyncio.Task[Any]] = set()
-        self._streams: set[asyncio.Task[Any]] = set()
+        self._calls, self._streams = queue.allowances.calls, queue.allowances.streams
+        self._idle = queue.allowances.idle_streams
         self._reader, self._stream_turns = CallReader(queue), Turns()
-        self._idle_streams: set[asyncio.Task[Any] | None] = set()
         self._draining = False
 
     def add(self, module: Any, **handlers: Handler) -> None:
@@ -66,14 +64,14 @@ class Methods:
     async def drain(self) -> None:
         """Return once the work in hand is done. Each stream ends after its current message."""
         self._draining = True
-        for task in filter(None, self._idle_streams):
-            task.cancel()
-        while tasks := self._calls | self._streams:
+        for stream in list(self._idle.since):
+            self._idle.end(stream)
+        while tasks := self._calls.by_task | self._streams.by_task:
             await asyncio.wait(tasks)
 
     def _unary(self, method: str, handler: Handler, request_type: Any, response_type: Any) -> Any:
         async def read_and_handle(context: Context, response: Any) -> None:
-            _enter(self._calls, MOST_CALLS, "calls")
+            self._calls.take_for_task(1)  # until its reply has been sent
             with self._reader.sender_of(context) as sender:
                 request = _parsed(await self._reader.read(context, sender), request_type)
                 await handler(request, response)
@@ -97,7 +95,7 @@ class Methods:
 
         async def behaviour(_: Any, context: Context) -> None:
             try:
-                _enter(self._streams, MOST_STREAMS, "streams")
+                self._streams.take_for_task(1)
             except OverloadedError as error:
                 metrics.labelled(metrics.REQUESTS, method, STATUS_OF[OverloadedError].name).inc()
                 return _fail(context, (STATUS_OF[OverloadedError], str(error)))
@@ -126,19 +124,17 @@ class Methods:
             raise asyncio.CancelledError from None
 
     async def _next_message(self, context: Context, large: bool) -> Any:
-        task = asyncio.current_task()
-        self._idle_streams.add(task)
-        try:
-            if not self._draining:
-                return await (self._stream_turns.read_stream(context) if large else context.read())
-        except asyncio.CancelledError:
-            if not self._draining:
-                raise
-        finally:
-            self._idle_streams.discard(task)
-        return await context.abort(
-            grpc.StatusCode.UNAVAILABLE, "the service is stopping. Open a new stream."
-        )
+        if not self._draining:
+            self._idle.since[stream := current_task()] = time.monotonic()
+            try:
+                return await (self._stream_turns.read(context) if large else context.read())
+            except asyncio.CancelledError:
+                if stream in self._idle.since:  # its client has ended it, and not this service
+                    raise
+            finally:
+                self._idle.since.pop(stream, None)
+        cause = "the service is stopping" if self._draining else "an idle stream's room was needed"
+        return await context.abort(grpc.StatusCode.UNAVAILABLE, f"{cause}. Open a new stream.")
 
 
 def _parsed(data: Any, message_type: Any) -> Any:
@@ -148,15 +144,6 @@ def _parsed(data: Any, message_type: Any) -> Any:
         return message_type.FromString(data)
     except DecodeError as error:
         raise InvalidInputError("the request is not a message of this call.") from error
-
-
-def _enter(tasks: set[asyncio.Task[Any]], most: int, what: str) -> None:
-    """Count this call until its reply has been sent."""
-    if len(tasks) >= most:
-        raise OverloadedError(f"it has {most} {what}. Try again later.")
-    task = cast(asyncio.Task[Any], asyncio.current_task())
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)
 
 
 def _fail(context: Context, failure: Failure) -> None:

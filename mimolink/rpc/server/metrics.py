@@ -154,7 +154,7 @@ def serve_metrics(settings: ServiceSettings, workers_folder: str | None = None) 
     )
     try:
         server, _ = prometheus.start_http_server(
-            settings.metrics_port,
+            0 if settings.metrics_port == "any" else settings.metrics_port,
             settings.host,
             registry,
             certfile=cert,
@@ -167,6 +167,8 @@ def serve_metrics(settings: ServiceSettings, workers_folder: str | None = None) 
             f"cannot serve metrics on {settings.host}:{settings.metrics_port} ({error.strerror}). "
             "Give another --metrics-port."
         ) from error
+    if settings.metrics_port == "any":
+        settings.take_port("metrics_port", server.server_port)
     if isinstance(server.socket, ssl.SSLSocket):
         # Otherwise it shakes hands as it accepts, and one silent connection blocks every scrape.
         server.socket.do_handshake_on_connect = False  # type: ignore[attr-defined]

@@ -23,7 +23,6 @@ Step = Callable[[], Awaitable[None]]
 
 MOST_READS = 4
 SLOW_READ_SECONDS = 0.1  # after which a slow or silent sender holds up no others
-MOST_SLOW_READS = 32  # of single calls
 LONGEST_COUNT_SECONDS = 0.2  # after which a read starts, though calls are still arriving
 QUIET_TURNS = 10  # of the event loop
 
@@ -73,7 +72,7 @@ class CallReader:
         if (expected := min(sender.last_sizes)) > SMALL_BYTES:
             data = await self._read_large(context, expected)
         else:
-            data = await self._usual_turns.read_call(context)
+            data = await self._read_in_turn(self._usual_turns, context)
         sender.last_sizes = sender.last_sizes[1], 0 if data is grpc.aio.EOF else len(data)
         return data
 
@@ -82,62 +81,62 @@ class CallReader:
         self._large_calls += 1
         with ExitStack() as place:
             place.enter_context(self._queue.place(expected))
-            return await self._large_turn.read_call(context, self._count_the_waiting, place.close)
+            return await self._read_in_turn(
+                self._large_turn, context, self._count_the_waiting, place.close
+            )
 
     async def _count_the_waiting(self) -> None:
-        """Or they would pile up within gRPC, where we can neither see nor refuse them."""
+        """Let pending calls register, so that admission can count them."""
         until = time.monotonic() + LONGEST_COUNT_SECONDS
         await let_calls_in(lambda: self._large_calls, lambda: time.monotonic() < until)
 
-
-class Turns:
-    """A few reads at a time."""
-
-    def __init__(self, reads: int = MOST_READS) -> None:
-        self._free, self._slow_reads = asyncio.Semaphore(reads), 0
-
-    async def read_call(
-        self, context: Context, first: Step | None = None, if_slow: Callback = lambda: None
+    async def _read_in_turn(
+        self,
+        turns: "Turns",
+        context: Context,
+        first: Step | None = None,
+        if_slow: Callback | None = None,
     ) -> Any:
-        """A call's one message. Refused, if it is slow to arrive and many others are.
-
-        first: what to do in its turn, before it is read.
-        """
+        """Refused, if it is slow to arrive and many others are."""
+        slow_reads = self._queue.allowances.slow_reads
 
         def went_slow() -> None:
-            if_slow()
-            if self._slow_reads > MOST_SLOW_READS:
+            if if_slow:
+                if_slow()
+            try:
+                counted.enter_context(slow_reads.taking(1))
+            except OverloadedError:
                 limit.reschedule(0)
 
         try:
-            async with asyncio.timeout(None) as limit:
-                return await self._read(context, first, went_slow)
+            with ExitStack() as counted:
+                async with asyncio.timeout(None) as limit:
+                    return await turns.read(context, first, went_slow)
         except TimeoutError:
-            raise OverloadedError("too many requests are arriving. Try again later.") from None
+            raise slow_reads.refusal() from None
 
-    async def read_stream(self, context: Context) -> Any:
-        """A stream's next message, which need not come at all."""
-        return await self._read(context, None, lambda: None)
 
-    async def _read(self, context: Context, first: Step | None, if_slow: Callback) -> Any:
-        slow, timer = False, None
+class Turns:
+    """A few reads at a time. One that is slow gives up its turn."""
+
+    def __init__(self, reads: int = MOST_READS) -> None:
+        self._free = asyncio.Semaphore(reads)
+
+    async def read(
+        self, context: Context, first: Step | None = None, if_slow: Callback | None = None
+    ) -> Any:
+        """first: what to do in its turn, before it is read."""
 
         def give_up_turn() -> None:
-            nonlocal slow
-            slow, self._slow_reads = True, self._slow_reads + 1
-            self._free.release()
-            if_slow()
+            turn.close()
+            if if_slow:
+                if_slow()
 
-        await self._free.acquire()
-        try:
+        with ExitStack() as turn:
+            await self._free.acquire()
+            turn.callback(self._free.release)
             if first:
                 await first()
             timer = asyncio.get_running_loop().call_later(SLOW_READ_SECONDS, give_up_turn)
+            turn.callback(timer.cancel)
             return await context.read()
-        finally:
-            if timer:
-                timer.cancel()
-            if slow:
-                self._slow_reads -= 1
-            else:
-                self._free.release()

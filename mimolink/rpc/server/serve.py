@@ -39,7 +39,9 @@ SERVER_OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.server.max_pending_requests", MOST_PENDING),
     ("grpc.server.max_pending_requests_hard_limit", MOST_PENDING),
-    # Windows stay small until we ask to read, and do not grow with the traffic.
+    # What a request may send before we ask to read it: 32 samples, so that they need no second
+    # round trip. Each waiting call may hold that much, so it does not grow with the traffic.
+    ("grpc.http2.lookahead_bytes", 2**18 + 2**12),
     ("grpc.http2.bdp_probe", 0),
 ]
 

@@ -1,10 +1,15 @@
 """The flags of a service. Each is also a variable: --metrics-port is MIMOLINK_METRICS_PORT."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings
+
+Port = Annotated[int, Field(ge=0, le=65535, description="For gRPC; 0 for any free one.")]
+MetricsPort = Annotated[
+    Port | Literal["any"], Field(description="For Prometheus; 0 for none, or any for a free one.")
+]
 
 
 class ServiceSettings(
@@ -18,8 +23,8 @@ class ServiceSettings(
     allow_inf_nan=False,
 ):
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
-    port: int = Field(ge=0, le=65535)
-    metrics_port: int = Field(ge=0, le=65535)
+    port: Port
+    metrics_port: MetricsPort
     models: Path | None = Field(default=None, description="A folder of your own models, watched.")
     device: Literal["auto", "cpu", "cuda", "cpu-graphs"] = Field(
         default="auto", description="For the networks."
@@ -33,10 +38,10 @@ class ServiceSettings(
     tls_mutual: bool = Field(default=False, description="Require clients' certificates too.")
     parent: int | None = Field(default=None, description="Stop when this parent process ends.")
 
-    @field_validator("port", mode="wrap")
-    @classmethod
-    def _allow_any_port(cls, port: object, check: ValidatorFunctionWrapHandler) -> object:
-        return 0 if port in (0, "0") else check(port)
+    def take_port(self, name: Literal["port", "metrics_port"], number: int) -> None:
+        """Note a port that the system chose, and tell whoever started the service."""
+        setattr(self, name, number)
+        print(name, number, flush=True)
 
     @model_validator(mode="after")
     def _check_tls(self) -> Self:

@@ -1,25 +1,24 @@
 """What both services need for tracked UEs: bounded state for each stream, and its metrics."""
 
-import asyncio
 import heapq
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar
 
 from prometheus_client import Counter, Gauge, Histogram, Metric
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from mimolink.core import limits
-from mimolink.errors import LimitExceededError, OverloadedError
+from mimolink.errors import LimitExceededError
+from mimolink.rpc.server.allowances import Allowance, Task, current_task
 
 State = TypeVar("State")
 
 STREAM_BYTES = 128 * limits.MIB
-TOTAL_BYTES = 500 * 10**6  # in one process
 WORST = 10
 SHARING_SECONDS = 1
 
@@ -36,41 +35,37 @@ AGE = Histogram(
 class StreamStates(Generic[State]):
     """The state of each stream, which its own task asks for, and which ends with that task."""
 
-    def __init__(self) -> None:
-        self._held: dict[Any, tuple[State, int]] = {}
-        self._bytes = 0
+    def __init__(self, room: Allowance) -> None:
+        self._states: dict[Task, State] = {}
+        self._room = room
 
     def __iter__(self) -> Iterator[State]:
-        return (state for state, _ in list(self._held.values()))
+        return iter(list(self._states.values()))
 
     def get(self) -> State | None:
-        held = self._held.get(asyncio.current_task())
-        return held[0] if held else None
+        return self._states.get(current_task())
 
     def put(self, state: State, size: int) -> State:
         """size: the most bytes that it will take."""
-        task = cast(asyncio.Task[Any], asyncio.current_task())
         if size > STREAM_BYTES:
             raise LimitExceededError(
                 f"tracking these samples takes {size:,} bytes, and the limit for a stream is "
                 f"{STREAM_BYTES:,}. Send fewer subcarriers, or predict fewer periods."
             )
-        growth = size - self._held.get(task, (None, 0))[1]
-        if self._bytes + growth > TOTAL_BYTES:
-            raise OverloadedError("it has no room to track another UE. Try again later.")
-        if task not in self._held:
-            task.add_done_callback(self._free)
-        self._held[task] = state, size
-        self._count(growth)
+        self._room.take_for_task(size)
+        if (stream := current_task()) not in self._states:
+            stream.add_done_callback(self._free)
+        self._states[stream] = state
+        self._publish()
         return state
 
-    def _free(self, task: Any) -> None:
-        self._count(-self._held.pop(task)[1])
+    def _free(self, stream: Task) -> None:
+        del self._states[stream]
+        self._publish()
 
-    def _count(self, growth: int) -> None:
-        self._bytes += growth
-        STREAMS.set(len(self._held))
-        STATE_BYTES.set(self._bytes)
+    def _publish(self) -> None:
+        STREAMS.set(len(self._states))
+        STATE_BYTES.set(self._room.used)
 
 
 class WorstUes(Collector):

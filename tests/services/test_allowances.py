@@ -1,0 +1,33 @@
+"""The one rule by which a service admits things."""
+
+import asyncio
+import time
+
+import pytest
+
+from mimolink.errors import OverloadedError
+from mimolink.rpc.server.allowances import IDLE_SECONDS, Allowance, IdleStreams, current_task
+
+
+def test_only_streams_that_are_long_idle_and_hold_the_room_give_it_up():
+    idle = IdleStreams()
+    room = Allowance(10, "it is full", idle)
+
+    async def stream(amount, idle_for):
+        if amount:
+            room.take_for_task(amount)
+        idle.since[current_task()] = time.monotonic() - idle_for * IDLE_SECONDS
+        await asyncio.Event().wait()
+
+    async def crowd():
+        streams = [asyncio.create_task(stream(*each)) for each in ((0, 9), (3, 8), (3, 7), (4, -9))]
+        await asyncio.sleep(0)
+        room.take_for_task(2)
+        assert [bool(each.cancelling()) for each in streams] == [False, True, False, False]
+        with pytest.raises(OverloadedError, match="it is full"):
+            room.take_for_task(7)
+        room.take_for_task(6)
+        assert room.used == 10 and not streams[3].cancelling()
+
+    asyncio.run(crowd())
+    assert room.used == 0
