@@ -51,6 +51,13 @@ def test_junk_is_read_as_zeros_with_no_flag(name):
     np.testing.assert_array_equal(CsiSource.of(csi, nulls="none").read(), csi)
 
 
+def test_stated_nulls_may_hold_nan():
+    csi = rays(2, 64, 4)
+    csi[:, 32] = np.nan
+    assert CsiSource.of(csi, nulls="32").findings.grid == "-32..31;null=32"
+    assert np.isnan(csi[:, 32]).all()
+
+
 def test_junk_costs_nothing_and_comes_back_as_zeros(paths):
     csi, truth = (each[:24] for each in JUNK["status word"]())
     recovered = round_trip(paths, csi, 128)
@@ -108,6 +115,7 @@ def test_scattering_that_stays_the_same_is_not_taken_for_noise():
     turns = np.exp(2j * np.arange(16))[:, None, None]
     csi = with_noise((noise(1, 16, 8, seed=3) + 2) * turns, 30)
     assert CsiSource.of(csi, axes=AXES).shared_snr_db == pytest.approx(30, abs=1.5)
+    assert CsiSource.of(np.repeat(csi[:1], 16, 0), axes=AXES).shared_snr_db is None
 
 
 def test_scattering_that_cannot_be_told_from_noise_is_noted(paths):

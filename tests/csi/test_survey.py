@@ -29,6 +29,14 @@ def test_fft_order_is_evident_with_no_nulls(rows, samples):
     assert layout_of(np.fft.ifftshift(csi, axes=1)).grid == Grid(parse_subcarriers("fft", rows))
 
 
+@pytest.mark.parametrize("found", ["-28..-1,1..28", "-29..-2,2..29"])
+def test_a_dc_that_is_cut_out_is_found(found):
+    tones = np.array(parse_subcarriers(found, 56))
+    csi = rays(16, tones, 2) * np.exp(0.5j * tones)[:, None]
+    assert grid_of(csi) == found
+    assert grid_of(csi * np.where(tones > 0, -1j, 1)[:, None]) != found  # no gap explains a turn
+
+
 def test_zeros_and_their_order_are_evident():
     csi = rays(16, 64, 8)
     csi[:, [0, 1, 2, 32, 62, 63]] = csi[:, :, 5] = 0

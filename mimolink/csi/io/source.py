@@ -22,6 +22,7 @@ from mimolink.csi.io.form import Form, forms_of
 from mimolink.csi.io.inference import is_plainly_in_taps
 from mimolink.csi.io.options import ReadOptions, check_options, overridden
 from mimolink.csi.io.stored_array import Stored
+from mimolink.csi.signal.grid import parse_nulls
 from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel, check_finite
 from mimolink.csi.signal.survey import Survey
 from mimolink.errors import InvalidInputError
@@ -43,12 +44,14 @@ class CsiSource:
         self.origin, forms = origin, forms_of(arrays, options)
         self.layout, self.arrangement = forms[0].reading.layout, forms[0].reading.arrangement
         self._starts = [0, *accumulate(form.reading.arrangement.samples for form in forms)]
-        self._as_stored = partial(_read_all, forms, self._starts)
         if forms[1:]:
             self.arrangement = _joined(forms, origin, options).with_samples(len(self))
         self.stated = overridden(arrays[0].stated, options) if arrays[0].stated else options.copy()
         if self.layout.panel:  # which axes can state too
             self.stated["panel"] = str(self.layout.panel)
+        nulls = self.stated.get("nulls") if self.layout.in_frequency else None
+        null_rows = list(parse_nulls(nulls, self.layout.length)) if nulls else []
+        self._as_stored = partial(_read_all, forms, self._starts, null_rows)
         self._is_surveyed = False
 
     @classmethod
@@ -154,14 +157,16 @@ class CsiSource:
         return self.layout.zeroed(self._as_stored(start, stop))
 
 
-def _read_all(forms: list[Form], starts: list[int], start: int, stop: int | None) -> Csi:
+def _read_all(
+    forms: list[Form], starts: list[int], null_rows: list[int], start: int, stop: int | None
+) -> Csi:
     """starts: the first sample of each form, and the end."""
     start, stop, _ = slice(start, stop).indices(starts[-1])
     blocks = []
     while start < stop:
         at = bisect_right(starts, start) - 1
         first, end = starts[at], min(stop, starts[at + 1])
-        blocks.append(_read(forms[at], start - first, end - first))
+        blocks.append(_read(forms[at], null_rows, start - first, end - first))
         start = end
     if len(blocks) == 1:
         return blocks[0]
@@ -180,7 +185,7 @@ def _needs_no_probe(values: NDArray[Any], options: ReadOptions) -> bool:
     return domain == Domain.ANGLE_DELAY if domain else is_plainly_in_taps(values)
 
 
-def _read(form: Form, start: int, stop: int) -> Csi:
+def _read(form: Form, null_rows: list[int], start: int, stop: int) -> Csi:
     stored, reading, offset = form
     arrangement = reading.arrangement
     pieces = [
@@ -188,6 +193,9 @@ def _read(form: Form, start: int, stop: int) -> Csi:
         for at in arrangement.pieces(start, stop)
     ]
     raw = np.concatenate(pieces) if pieces[1:] else pieces[0]
+    if null_rows:  # which may hold NaN
+        raw = raw.copy()
+        raw[..., null_rows, :] = 0
     if offset:
         raw = np.where(_peaks(raw) != 0, (raw - offset).T, 0).T  # a blank sample stays blank
     if raw.dtype == np.complex64:

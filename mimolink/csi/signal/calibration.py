@@ -62,13 +62,16 @@ class Calibration:
         own, given, antennas = self.grid, layout.grid_or_plain, self.gains.shape[1]
         rows = {subcarrier: row for row, subcarrier in enumerate(own.subcarriers)}
         if layout.in_frequency and layout.antennas == antennas:
-            unstated = given.subcarriers == Grid.ascending(len(rows)).subcarriers
+            ascending = Grid.ascending(len(rows)).subcarriers
+            unstated = given.subcarriers == ascending
+            in_order = np.argsort(given.subcarriers).tolist() == [*range(len(rows))]
             fewer, more = sorted((set(own.null_rows), set(given.null_rows)), key=len)
             if unstated and fewer <= more:  # a lone report shows no junk, and may hide its order
                 return np.arange(len(rows))
             if rows.keys() >= set(given.subcarriers):
                 return np.array([rows[subcarrier] for subcarrier in given.subcarriers])
-            if unstated:
+            # The site's own were unstated, and these may have been found to skip DC.
+            if unstated or (own.subcarriers == ascending and in_order):
                 return np.arange(len(rows))
         raise InvalidInputError(
             f"this model is calibrated for {antennas} antennas on the subcarriers "

@@ -79,7 +79,8 @@ def shared_snr_db(csi: Csi, layout: Layout) -> float | None:
     if layout.in_frequency:  # scattering may stay the same from one sample to the next
         sizes = abs(unit_vectors(samples[:COMPARED_SAMPLES].mT))  # with no gain, phase or timing
         changes = ((sizes[1:] - sizes[:-1]) ** 2).sum(3).mean((1, 2))
-        if (repeats := REPEATED * changes < (floors * ~is_white)[1:]).mean() > 0.5:
+        is_copy = changes < LEAST_SHARE**2  # which repeats its noise too
+        if (repeats := (REPEATED * changes < (floors * ~is_white)[1:]) & ~is_copy).mean() > 0.5:
             return _snr_db(float(changes[repeats].mean()))
     return None
 

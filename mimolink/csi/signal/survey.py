@@ -10,11 +10,11 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core.arrays import evenly_spaced
-from mimolink.csi.signal.fft_order import in_fft_order
 from mimolink.csi.signal.grid import Grid, Mask, parse_nulls, parse_subcarriers
 from mimolink.csi.signal.layout import Csi, Layout, Panel
 from mimolink.csi.signal.nulls import LEAST_SAMPLES, Nulls, Stretch, heard_in
 from mimolink.csi.signal.panel_detection import find_panel
+from mimolink.csi.signal.row_order import find_subcarriers
 from mimolink.csi.signal.transforms import to_frequency, unit_norm
 from mimolink.errors import InvalidInputError
 
@@ -157,9 +157,9 @@ class Survey:
 
     def _find_order(self, csi: Csi) -> None:
         if self._finds_order:
-            live = self._live
-            in_fft = in_fft_order(csi[:PROBE_SAMPLES] * live, np.asarray(live.any(1)))
-            self._subcarriers = _checked("fft" if in_fft else "ascending", self._given)
+            live, is_enough = self._live, len(csi) >= LEAST_SAMPLES
+            found = find_subcarriers(csi[:PROBE_SAMPLES] * live, np.asarray(live.any(1)), is_enough)
+            self._subcarriers = _checked(found, self._given)
 
 
 def spread(read: Read, count: int, most: int) -> Csi:
