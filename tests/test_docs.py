@@ -50,8 +50,8 @@ def folder(photograph, tmp_path):
 def test_from_sionna_to_a_plot(folder):
     pytest.importorskip("sionna")
     rows = csv.reader(walk_through("Sionna", folder).splitlines()[3:])
-    sgcs = {(codec, int(bits)): float(mean) for codec, bits, mean, *_ in rows}
-    assert sgcs["paths", 64] > sgcs["etype2", 94] > 0.6  # on fresh draws
+    sgcs = {(codec, round(float(bits), -1)): float(mean) for codec, bits, mean, *_ in rows}
+    assert sgcs["paths", 60] > sgcs["etype2", 90] > 0.6  # on fresh draws
     assert (folder / "report/precoding-sgcs-rank-1.pdf").read_bytes().startswith(b"%PDF")
 
 

@@ -58,6 +58,9 @@ SnrDb = Annotated[
 ]
 Rank = Annotated[str | None, Option(help="Send precoders of this rank: 1 to 4, or auto.")]
 Subbands = Annotated[int | None, Option(help="Of those precoders; as in TS 38.214 by default.")]
+BwpStart = Annotated[
+    int | None, Option(help="The bandwidth part's first resource block, for its subbands.")
+]
 Track = Annotated[
     bool, Option("--track", help="Let each report use those before it, along time or the samples.")
 ]
@@ -99,6 +102,7 @@ CODING = {  # the keys of CodingOptions, with their defaults
     "snr_db": (SnrDb, None),
     "rank": (Rank, None),
     "subbands": (Subbands, None),
+    "bwp_start": (BwpStart, None),
     "track": (Track, False),
     "predict": (Predict, 0),
     "check_bits": (CheckBits, 0),

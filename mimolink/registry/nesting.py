@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mimolink.core import limits
+from mimolink.csi.codecs.etype2.doppler import DopplerCodec
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.codecs.nesting import Checked, Modes, Named, Tracked, mismatched_header
+from mimolink.csi.codecs.nesting import Checked, Modes, Named, Periodic, Tracked, mismatched_header
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.codecs.request import Coding
@@ -39,6 +40,8 @@ def form_of(codec: Codec, quantity: Quantity) -> Codec:
 
 def plan_named(codec: Codec, layout: Layout, coding: Coding) -> Plan:
     """How one codec will encode samples of this layout."""
+    if coding.track and isinstance(codec, DopplerCodec):
+        return codec.plan(layout, coding)
     if coding.check_bits:
         return _checked(lambda own: plan_named(codec, layout, own), coding)
     if coding.track:
@@ -82,6 +85,13 @@ def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> P
             return Plan(
                 TrackingCodec(plan_decoding(header.of_part(intra), find), header.bits), header
             )
+        case Periodic(report):
+            if isinstance(report.nesting, Named) and isinstance(header.quantity, Precoders):
+                coding = Coding(bits=header.bits, precoders=header.quantity, track=True)
+                plan = plan_named(find(report.nesting, header.quantity), header.layout, coding)
+                if plan.header == header:
+                    return plan
+            raise mismatched_header()
         case Modes():
             plans = [plan_decoding(mode, find) for mode in header.modes]
             if any(codec.quantity != header.quantity for codec, _ in plans):

@@ -14,9 +14,13 @@ FALLBACK = "paths"
 BUILT_IN = (
     "mimolink.csi.codecs.paths.codec:PathCodec",
     "mimolink.csi.codecs.etype2:EType2Codec",
+    "mimolink.csi.codecs.etype2.doppler:DopplerCodec",
     "mimolink.csi.codecs.type1:Type1Codec",
 )
-RETIRED = ("mimolink.csi.retired.paths_1:FirstPathDecoder",)
+RETIRED = (
+    "mimolink.csi.retired.paths_1:FirstPathDecoder",
+    "mimolink.csi.retired.etype2_1:FirstEType2Decoder",
+)
 
 
 @cache

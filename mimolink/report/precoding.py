@@ -9,6 +9,7 @@ from mimolink.core.progress import with_progress
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
+from mimolink.csi.codecs.standard import CodebookCodec
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.metrics import Ratios
@@ -49,6 +50,7 @@ def precoding_section(
         "Precoders against 3GPP's codebooks",
         f"{len(data.csi):,} samples of {data.origin}, on {bands} subbands. {array} A saving is in "
         f"the bits that reach the mean SGCS of one of {BASELINE}'s combinations, interpolated. "
+        f"{BASELINE} is charged the mean size of its reports over the air, not the longest. "
         f"Throughput is Shannon's, with linear MMSE receivers and at most {THROUGHPUT_BITS} bits a "
         "report. The SNR is that of one antenna pair. One UE chooses its rank; several get a layer "
         "each, by zero-forcing on their reports, with no scheduler.",
@@ -83,11 +85,14 @@ def _sgcs_rows(
     forms = [form_of(codec, Precoders(rank, subbands)) for codec in codecs]
     plans = [plan for form in forms for plan in plans_by_budget(form, data.layout)]
     for plan in with_progress(plans, len(plans), f"rank {rank}", lambda _: 1):
-        precoders = round_trip(plan, data.csi)
+        packed, (codec, header) = plan.encode(data.csi), plan
+        precoders, bits = plan.decode(packed), float(header.bits)
+        if isinstance(codec, CodebookCodec):
+            bits = round(float(codec.bits_used(packed, header).mean()), 1)
         layers = enumerate(layer_sgcs(ideal, precoders).T, 1)
         scores = {"sgcs": mean_sgcs(ideal, precoders)} | {f"layer_{n}": sgcs for n, sgcs in layers}
         rows.append(
-            {"rank": rank, "codec": plan.codec.name, "bits_per_sample": plan.header.bits}
+            {"rank": rank, "codec": codec.name, "bits_per_sample": bits}
             | {key: mean(sgcs, data.ues, FRACTION) for key, sgcs in scores.items()}
         )
     return rows

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from mimolink.csi.codecs.etype2.doppler import DopplerCodec
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
@@ -43,6 +44,7 @@ class Selection:
     ) -> Fitting:
         """Those that fit. but: how the names start, of our codecs that need naming to be shown."""
         usual = [name for name in self._csi if name in self.own or not name.startswith(but)]
+        usual.remove(DopplerCodec.name)  # the section on moving UEs has it, at equal bit rates
         fitting, reasons = [], {}
         for name in self._named_csi or usual:
             codec = self.catalogue.codecs_named(name)[0]

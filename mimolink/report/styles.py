@@ -12,6 +12,7 @@ BLACK, GREY = "#000000", "#777777"
 CODECS = {
     "paths": ("#d55e00", "o"),
     "etype2": ("#0072b2", "s"),
+    "etype2-doppler": ("#004466", "P"),
     "type1": ("#56b4e9", "D"),
     "transnet-uma": ("#009e73", "^"),
     "transnet-indoor-4": ("#332288", "s"),

@@ -22,6 +22,7 @@ from mimolink.csi.signal.transforms import unit_response
 from mimolink.link.sweep import plans_by_budget, round_trip
 from mimolink.report.intervals import FRACTION, POSITIVE, mean
 from mimolink.report.page import Section
+from mimolink.report.periods import LONGEST_PERIOD, SCHEDULES, reports_within
 from mimolink.report.plots import REPORT_BITS, SGCS, Axis, Plot
 from mimolink.report.rows import Row
 
@@ -30,6 +31,7 @@ PERIOD_MS, SNR_DB, SEED = 5, 20, 2
 SPEEDS_KMH = (3, 15, 30, 60)
 BUDGETS = (32, 48, 64, 128, 300)
 SPEED_BITS = 128
+RATE_SPEEDS_KMH, RATE_BITS = (3, 30), (48, 128)  # for each period
 USERS, DOWNLINK_SNR_DB = 4, 10
 QUANTITY = Precoders(1)
 
@@ -45,12 +47,15 @@ def tracking_section(scenario: str, ues: int | None, codecs: Sequence[Codec]) ->
     ues, layout = min(ues or UES, UES), moving_layout(scenario)
     by_bits: list[Row] = []
     by_speed: list[Row] = []
+    by_rate: list[Row] = []
     for speed in with_progress(SPEEDS_KMH, len(SPEEDS_KMH), "moving UEs", lambda _: 1):
         true = generate(
             scenario, ues, SEED, UE_ANTENNAS, steps=STEPS, period_ms=PERIOD_MS, speed_kmh=speed
         )
         estimates = _estimates(true)
-        predicted = np.stack([_predictions(ue, layout) for ue in estimates])
+        predicted = _predictions(estimates, layout, 1)
+        rows = _equal_rate_rows(codecs, layout, estimates, true) if speed in RATE_SPEEDS_KMH else []
+        by_rate += [{"speed_kmh": speed} | row for row in rows]
         if speed == SPEEDS_KMH[0]:
             by_bits = _rows(codecs, layout, estimates, true, BUDGETS)
         for suffix, targets in (("", estimates), (", predicted", predicted)):
@@ -63,8 +68,10 @@ def tracking_section(scenario: str, ues: int | None, codecs: Sequence[Codec]) ->
         f"{ues} UEs of {scenario} with two antennas, seed {SEED}. Each sends {STEPS} reports of "
         f"rank 1, every {PERIOD_MS} ms, from estimates at {SNR_DB} dB SNR. Reports from the "
         f"{SETTLING + 1}th on are scored against the clean channel. The sum rate is that of "
-        f"{USERS} UEs at {DOWNLINK_SNR_DB} dB, by zero-forcing, in bits/s/Hz.",
-        {"by_bits": by_bits, "by_speed": by_speed},
+        f"{USERS} UEs at {DOWNLINK_SNR_DB} dB, by zero-forcing, in bits/s/Hz. At equal bit rates, "
+        f"every method predicts, and is first used {PERIOD_MS} ms later. A codebook is then given "
+        "its best period and combination, and is charged the bits that it uses.",
+        {"by_bits": by_bits, "by_speed": by_speed, "at_equal_bit_rates": by_rate},
         {
             "SGCS by bits": Plot.of(
                 by_bits, "method", REPORT_BITS, SGCS, f"At {SPEEDS_KMH[0]} km/h"
@@ -82,13 +89,39 @@ def _estimates(true: Csi) -> Csi:
     return true + np.sqrt(power / 10 ** (SNR_DB / 10)) * noise
 
 
-def _predictions(estimates: Csi, layout: Layout) -> Csi:
-    predictor = Predictor(layout, 1)
-    return np.concatenate([predictor.predict(one[None]) for one in estimates])
+def _predictions(estimates: Csi, layout: Layout, periods: int) -> Csi:
+    """(UEs, time, ...): the channel so many periods after each estimate."""
+    ues = ((ue, Predictor(layout, periods)) for ue in estimates)
+    return np.array([[predictor.predict(one[None])[0] for one in ue] for ue, predictor in ues])
+
+
+def _equal_rate_rows(
+    codecs: Sequence[Codec], layout: Layout, estimates: Csi, true: Csi
+) -> list[Row]:
+    """Tracked reports in every period, against each codebook at its best period."""
+    periods, rows = range(1, LONGEST_PERIOD + 1), []
+    ahead = np.stack([_predictions(estimates[:, :-1], layout, n) for n in periods], 2)
+    others = [codec for codec in codecs if not isinstance(codec, CodebookCodec)]
+    for bits in RATE_BITS:
+        rows += _rows(others, layout, ahead[:, :, 0], true[:, 1:], [bits], untracked=False)
+        for name in SCHEDULES:
+            tried: list[Row] = [
+                {"method": name, "bits_per_sample": way.bits}
+                | _scores(true[:, SETTLING + 1 :], way.precoders, layout)
+                | {"period_ms": way.period * PERIOD_MS, "combination": way.combination}
+                for way in reports_within(bits, name, layout, ahead[:, SETTLING:])
+            ]
+            rows += sorted(tried, key=lambda row: row["sgcs"].value)[-1:]
+    return rows
 
 
 def _rows(
-    codecs: Sequence[Codec], layout: Layout, targets: Csi, true: Csi, budgets: Sequence[int]
+    codecs: Sequence[Codec],
+    layout: Layout,
+    targets: Csi,
+    true: Csi,
+    budgets: Sequence[int],
+    untracked: bool = True,
 ) -> list[Row]:
     """targets and true: (UEs, time, ...), of what is reported and of the channel that it meets."""
     return [
@@ -96,6 +129,7 @@ def _rows(
         | _scores(true[:, SETTLING:], _reported(plan, targets, track), layout)
         for codec in codecs
         for track in ((False,) if isinstance(codec, CodebookCodec) else (False, True))
+        if track or untracked
         for plan in plans_by_budget(codec, layout, budgets, Coding(precoders=QUANTITY, track=track))
     ]
 

@@ -121,7 +121,7 @@ def get_coding(report: csi_pb2.CsiReport) -> Coding:
         optional(report, "bits"),
         optional(report, "target_nmse_db"),
         optional(report, "snr_db"),
-        Precoders.asked(rank, report.subbands or None),
+        Precoders.asked(rank, report.subbands or None, report.bwp_start or None),
         max_nmse_db=optional(report, "max_nmse_db"),
         panel_is_found=report.panel_is_found or not report.panel,
         check_bits=report.check_bits,
@@ -297,13 +297,15 @@ def _check_batch(samples: int) -> None:
 
 def _quantity(message: csi_pb2.PrecoderFormat) -> Precoders:
     return Precoders(
-        "auto" if message.auto_rank else message.rank or None, message.subbands or None
+        "auto" if message.auto_rank else message.rank or None,
+        message.subbands or None,
+        message.bwp_start,
     )
 
 
 def _precoder_fields(precoders: Precoders) -> dict[str, Any]:
     rank = {"auto_rank": True} if precoders.rank == "auto" else {"rank": precoders.rank}
-    return rank | {"subbands": precoders.subbands}
+    return rank | {"subbands": precoders.subbands, "bwp_start": precoders.bwp_start}
 
 
 def _layout_fields(layout: Layout) -> dict[str, Any]:

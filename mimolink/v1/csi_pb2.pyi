@@ -18,7 +18,7 @@ DOMAIN_ANGLE_DELAY: Domain
 DOMAIN_FREQUENCY: Domain
 
 class CsiReport(_message.Message):
-    __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "grid", "subcarriers", "nulls", "panel_is_found", "max_nmse_db", "check_bits", "uplink")
+    __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "bwp_start", "grid", "subcarriers", "nulls", "panel_is_found", "max_nmse_db", "check_bits", "uplink")
     CSI_FIELD_NUMBER: _ClassVar[int]
     DOMAIN_FIELD_NUMBER: _ClassVar[int]
     PANEL_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +29,7 @@ class CsiReport(_message.Message):
     RANK_FIELD_NUMBER: _ClassVar[int]
     AUTO_RANK_FIELD_NUMBER: _ClassVar[int]
     SUBBANDS_FIELD_NUMBER: _ClassVar[int]
+    BWP_START_FIELD_NUMBER: _ClassVar[int]
     GRID_FIELD_NUMBER: _ClassVar[int]
     SUBCARRIERS_FIELD_NUMBER: _ClassVar[int]
     NULLS_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +47,7 @@ class CsiReport(_message.Message):
     rank: int
     auto_rank: bool
     subbands: int
+    bwp_start: int
     grid: str
     subcarriers: str
     nulls: str
@@ -53,7 +55,7 @@ class CsiReport(_message.Message):
     max_nmse_db: float
     check_bits: int
     uplink: Uplink
-    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., codec: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., snr_db: _Optional[float] = ..., rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., grid: _Optional[str] = ..., subcarriers: _Optional[str] = ..., nulls: _Optional[str] = ..., panel_is_found: _Optional[bool] = ..., max_nmse_db: _Optional[float] = ..., check_bits: _Optional[int] = ..., uplink: _Optional[_Union[Uplink, _Mapping]] = ...) -> None: ...
+    def __init__(self, csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., codec: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., snr_db: _Optional[float] = ..., rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., bwp_start: _Optional[int] = ..., grid: _Optional[str] = ..., subcarriers: _Optional[str] = ..., nulls: _Optional[str] = ..., panel_is_found: _Optional[bool] = ..., max_nmse_db: _Optional[float] = ..., check_bits: _Optional[int] = ..., uplink: _Optional[_Union[Uplink, _Mapping]] = ...) -> None: ...
 
 class Uplink(_message.Message):
     __slots__ = ("symbols", "snr_db", "channel", "scheme", "true_snr_db", "seed", "first_sample")
@@ -132,14 +134,16 @@ class Codewords(_message.Message):
     def __init__(self, codec: _Optional[str] = ..., model_id: _Optional[str] = ..., sample_shape: _Optional[_Iterable[int]] = ..., domain: _Optional[_Union[Domain, str]] = ..., panel: _Optional[str] = ..., bits: _Optional[int] = ..., target_nmse_db: _Optional[float] = ..., samples: _Optional[int] = ..., packed: _Optional[bytes] = ..., precoders: _Optional[_Union[PrecoderFormat, _Mapping]] = ..., grid: _Optional[str] = ...) -> None: ...
 
 class PrecoderFormat(_message.Message):
-    __slots__ = ("rank", "auto_rank", "subbands")
+    __slots__ = ("rank", "auto_rank", "subbands", "bwp_start")
     RANK_FIELD_NUMBER: _ClassVar[int]
     AUTO_RANK_FIELD_NUMBER: _ClassVar[int]
     SUBBANDS_FIELD_NUMBER: _ClassVar[int]
+    BWP_START_FIELD_NUMBER: _ClassVar[int]
     rank: int
     auto_rank: bool
     subbands: int
-    def __init__(self, rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ...) -> None: ...
+    bwp_start: int
+    def __init__(self, rank: _Optional[int] = ..., auto_rank: _Optional[bool] = ..., subbands: _Optional[int] = ..., bwp_start: _Optional[int] = ...) -> None: ...
 
 class CsiOutcome(_message.Message):
     __slots__ = ("codec", "model_id", "bits_per_sample", "nmse_db", "scored_samples", "fell_back_from", "fallback_samples", "sgcs", "unused_bits_per_sample", "snr_db", "uplink", "failed")

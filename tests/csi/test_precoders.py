@@ -73,3 +73,17 @@ def test_zero_forcing_rates_follow_the_textbook():
             rows[:, None, None], reported.conj()[:, None, :, None], 4, 20
         )
         assert rates == pytest.approx([expected], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("start", "subbands", "widths"), [(6, None, [2, *[4] * 12, 2]), (6, 8, [2, *[8] * 6, 2])]
+)
+def test_subbands_are_aligned_to_the_carriers_first_block(link, start, subbands, widths):
+    directions = np.exp(2j * np.pi * np.outer(np.arange(len(widths)), np.arange(16)) / 16)
+    csi, axes = directions.repeat(widths, 0)[None].astype(np.complex64), "sample,subcarrier,antenna"
+    ideal = mimolink.eigenvectors(csi, 1, subbands, start, axes=axes)
+    assert mimolink.sgcs(ideal, directions.conj()[None]) > 0.9999
+    served = link.feedback(csi, "type1", subbands=subbands, bwp_start=start, axes=axes)
+    assert served.sgcs == pytest.approx(mimolink.sgcs(ideal, served.csi), abs=1e-4)
+    with pytest.raises(InvalidInputError, match="make 14 or 8"):
+        mimolink.eigenvectors(csi, 1, 13, start, axes=axes)

@@ -312,11 +312,7 @@ def test_csi_at_the_edges_of_float32_gets_a_finite_answer(ue, codec, exponent, d
     call = ue.FeedbackCsi.future(
         ue_pb2.FeedbackCsiRequest(report=report(csi, codec=codec, domain=domain, bits=128))
     )
-    assert call.code() == (
-        Status.INVALID_ARGUMENT if (codec, domain, taps) == ("etype2", 1, 64) else Status.OK
-    )
-    if call.code() == Status.OK:
-        assert np.isfinite(np.frombuffer(call.result().csi.data, "f4")).all()
+    assert np.isfinite(np.frombuffer(call.result().csi.data, "f4")).all()
 
 
 def test_health_reflection_and_the_model_list(pair, link, bs_link):

@@ -88,7 +88,7 @@ class Codewords:
 
     @property
     def bits_by_mode(self) -> list[int]:
-        if self.header.length_bits:
+        if self.header.prefix_bits and len(self.header.modes) == 1:
             return [int(self.lengths.sum())]
         return list(map(mul, self.header.mode_lengths, self.mode_counts))
 

@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 
 from mimolink.core import limits
 from mimolink.core.arrays import Integers
-from mimolink.csi.codecs.nesting import Checked, Modes, Nesting, Part, Tracked, mismatched_header
+from mimolink.csi.codecs.nesting import (
+    SLOT_BITS,
+    Checked,
+    Modes,
+    Nesting,
+    Part,
+    Periodic,
+    Tracked,
+    mismatched_header,
+)
 from mimolink.csi.codecs.quantity import CHANNEL, Quantity
 from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, unpack_bits, width_for
 from mimolink.csi.signal.layout import Layout
@@ -65,7 +74,7 @@ class Header:
     def is_tracked(self) -> bool:
         nesting = self.nesting
         return isinstance(
-            nesting.inner.nesting if isinstance(nesting, Checked) else nesting, Tracked
+            nesting.inner.nesting if isinstance(nesting, Checked) else nesting, Tracked | Periodic
         )
 
     @cached_property
@@ -97,7 +106,9 @@ class Header:
 
     @cached_property
     def prefix_bits(self) -> int:
-        """The width of a codeword's first field, which is its length or its mode, if any."""
+        """The width of a codeword's first field, which is its length, mode or slot, if any."""
+        if isinstance(self.nesting, Periodic):
+            return SLOT_BITS
         return self.length_bits + width_for(len(self.modes))
 
     @cached_property
@@ -112,6 +123,8 @@ class Header:
     @cached_property
     def length_by_prefix(self) -> Integers:
         values = np.arange(2**self.prefix_bits)
+        if isinstance(self.nesting, Periodic):
+            return np.where(values, SLOT_BITS, self.bits)
         if self.length_bits:
             return values.clip(self.length_bits, self.bits)
         return np.take(self.mode_lengths, values, mode="clip")

@@ -19,10 +19,11 @@ def eigenvectors(
     csi: ArrayLike | CsiSource,
     rank: Rank = 1,
     subbands: int | None = None,
+    bwp_start: int = 0,
     **options: Unpack[ReadOptions],
 ) -> Csi:
     """What perfect feedback would give: complex64 (samples, [time,] subbands, ports, rank)."""
-    source, quantity = CsiSource.of(csi, **options), Precoders(rank, subbands)
+    source, quantity = CsiSource.of(csi, **options), Precoders(rank, subbands, bwp_start)
     ideal = np.concatenate([quantity.ideal(block, source.layout) for block in source.blocks()])
     return quantity.restore(ideal, source.arrangement)
 

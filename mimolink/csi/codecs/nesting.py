@@ -5,6 +5,7 @@
     Modes                 a+b     A:BITS+B:BITS
     Tracked, over Named   a       TRACKER/BITS/A
     Tracked, over Modes   a+b     TRACKER/BITS/A:BITS/B:BITS
+    Periodic, over Named  a       periodic/BITS/A
     Checked, over any     its     crcWIDTH/BITS/its
 
 A calibration is part of its model's id, and the header itself gives the rank of precoders.
@@ -17,6 +18,7 @@ from mimolink.errors import InvalidInputError
 from mimolink.radio.crc import POLYNOMIALS
 
 MOST_MODES = 4
+PERIODIC, SLOT_BITS = "periodic", 2
 CHECKED_ID = re.compile(r"crc([0-9]{1,2})/([0-9]{1,5})/(.+)")
 
 
@@ -83,7 +85,22 @@ class Checked:
         return f"crc{self.width}/{self.inner.bits}/{self.inner.nesting.id}"
 
 
-Nesting = Named | Modes | Tracked | Checked
+@dataclass(frozen=True)
+class Periodic:
+    """Each codeword is its slot's number. In slot 0, a report for all the slots follows."""
+
+    report: Part
+
+    @property
+    def name(self) -> str:
+        return self.report.nesting.name
+
+    @property
+    def id(self) -> str:
+        return f"{PERIODIC}/{self.report.bits}/{self.report.nesting.id}"
+
+
+Nesting = Named | Modes | Tracked | Periodic | Checked
 
 
 def parse_nesting(name: str, model_id: str) -> Nesting:
@@ -96,7 +113,8 @@ def _parse_unchecked(name: str, model_id: str) -> Nesting:
     try:
         if "/" in model_id:
             tracker, bits, *ids = model_id.split("/")
-            return Tracked(tracker, Part(_parse_unchecked(name, "+".join(ids)), int(bits)))
+            part = Part(_parse_unchecked(name, "+".join(ids)), int(bits))
+            return Periodic(part) if tracker == PERIODIC else Tracked(tracker, part)
         if "+" not in model_id:
             return Named(name, model_id)
         modes = zip(name.split("+"), model_id.split("+", MOST_MODES - 1), strict=True)

@@ -17,11 +17,14 @@ from mimolink.csi.signal.precoders import (
     eigenvectors,
     mean_sgcs,
     orthonormal_layers,
+    standard_edges,
     subband_count,
     subband_precoders,
 )
 from mimolink.csi.signal.transforms import subcarriers_of
 from mimolink.errors import InvalidInputError
+
+LAST_BWP_START = 2199 + 274  # TS 38.331: the carrier's offset, and then the part's own
 
 Rank = int | Literal["auto"]
 
@@ -64,8 +67,15 @@ class Precoders:
 
     rank: Rank | None = None
     subbands: int | None = None
+    bwp_start: int = (
+        0  # the bandwidth part's first resource block, which shortens the first subband
+    )
 
     def __post_init__(self) -> None:
+        if self.bwp_start not in range(LAST_BWP_START + 1):
+            raise InvalidInputError(
+                f"--bwp-start is a block from 0 to {LAST_BWP_START}, not {self.bwp_start}."
+            )
         if self.rank not in (None, "auto", *range(1, MOST_RANK + 1)):
             raise InvalidInputError(f"the rank is 1 to {MOST_RANK} or auto, not {self.rank!r}.")
         if self.subbands is not None and not 1 <= self.subbands <= MOST_SUBBANDS:
@@ -74,11 +84,12 @@ class Precoders:
             )
 
     @classmethod
-    def asked(cls, rank: Any, subbands: int | None) -> Self | None:
-        """From a user's options, of which either one asks for precoders."""
-        if rank is None and subbands is None:
+    def asked(cls, rank: Any, subbands: int | None, bwp_start: int | None = None) -> Self | None:
+        """From a user's options, of which any one asks for precoders."""
+        if rank is None and subbands is None and bwp_start is None:
             return None
-        return cls(1 if rank is None else int(rank) if str(rank).isdecimal() else rank, subbands)
+        rank = 1 if rank is None else int(rank) if str(rank).isdecimal() else rank
+        return cls(rank, subbands, bwp_start or 0)
 
     def layers(self, layout: Layout) -> int:
         """The number of columns."""
@@ -100,7 +111,15 @@ class Precoders:
             raise InvalidInputError(
                 f"{subcarriers} subcarriers do not make {self.subbands} subbands. Ask for fewer."
             )
-        return self.subbands or subband_count(subcarriers)
+        bands = self.subbands or subband_count(subcarriers, self.bwp_start)
+        if self.bwp_start:
+            counts = [len(edges) - 1 for edges in standard_edges(subcarriers, self.bwp_start)]
+            if bands not in counts:
+                raise InvalidInputError(
+                    f"--bwp-start is for TS 38.214's subbands, of which {subcarriers} subcarriers "
+                    f"make {' or '.join(map(str, counts)) or 'none'}. Ask for those."
+                )
+        return bands
 
     def shape(self, layout: Layout) -> tuple[int, ...]:
         layers = (self.layers(layout),) if self.rank else ()
@@ -122,7 +141,7 @@ class Precoders:
         """(samples, subbands, ports, layers): what a perfect report would give."""
         if self.rank is None:
             return subband_precoders(csi, layout)[..., None]
-        return eigenvectors(csi, layout, self.layers(layout), self.bands(layout))
+        return eigenvectors(csi, layout, self.layers(layout), self.bands(layout), self.bwp_start)
 
     def errors(self, csi: Csi, recovered: Csi, layout: Layout) -> Ratios:
         return np.maximum(1 - self.sgcs(csi, recovered, layout), 0)

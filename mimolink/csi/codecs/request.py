@@ -21,6 +21,7 @@ class CodingOptions(TypedDict, total=False):
     snr_db: float | None
     rank: Rank | None
     subbands: int | None
+    bwp_start: int | None
     track: bool
     predict: int
     check_bits: int
@@ -111,7 +112,7 @@ class Coding:
             )
         reading: dict[str, Any] = dict(options)
         own = {key: reading.pop(key) for key in options if key in CodingOptions.__optional_keys__}
-        precoders = Precoders.asked(own.pop("rank", None), own.pop("subbands", None))
+        precoders = Precoders.asked(*(own.pop(k, None) for k in ("rank", "subbands", "bwp_start")))
         air = {key: reading.pop(key) for key in options if key in UplinkOptions.__optional_keys__}
         coding = cls(codec, bits, precoders=precoders, uplink=Uplink.asked(air), **own)
         return coding, cast(ReadOptions, reading)

@@ -42,7 +42,8 @@ class AutoRankCodec(Codec):
         response, best = unit_response(csi, header.layout), Best(len(csi), header.bits)
         for prefix, (codec, own), _ in self._modes(header.layout, header.bits):
             packed = codec.pack(csi, replace(own, snr_db=snr_db))
-            rates = np.nan_to_num(single_user_rates(response, codec.unpack(packed, own), snr_db))
+            precoders, start = codec.unpack(packed, own), self.quantity.bwp_start
+            rates = np.nan_to_num(single_user_rates(response, precoders, snr_db, start))
             lengths = np.full(len(csi), own.bits)
             best.offer(prefix, rows, unpack_bits(packed, own.bits), lengths, -rates)
         return pack_bits(best.bits, header.bits)

@@ -101,5 +101,7 @@ class CalibratedPrecoders(PrecoderCodec):
     def _phases(self, layout: Layout) -> Csi:
         """(1, subbands, ports, 1): those of the precoder that would suit the gains alone."""
         gains, matrix = self.correction(layout).gains, replace(layout, shape=layout.shape[-2:])
-        precoder = eigenvectors(gains[None], matrix, 1, self.quantity.bands(layout))
+        precoder = eigenvectors(
+            gains[None], matrix, 1, self.quantity.bands(layout), self.quantity.bwp_start
+        )
         return np.exp(1j * np.angle(precoder))

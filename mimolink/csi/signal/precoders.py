@@ -20,27 +20,31 @@ MOST_SUBBANDS = 64
 SUBBAND_SIZES = {range(24, 73): (4, 8), range(73, 145): (8, 16), range(145, 276): (16, 32)}
 BLOCK_SUBCARRIERS = 12
 LEAST_EIGENVALUE = 1e-12  # of a subband's largest. Below it lies only float32's rounding.
+LATER_WEIGHT = 0.75  # how far a reported layer is trusted, beside the one before
 
 
-def subband_count(subcarriers: int) -> int:
+def subband_count(subcarriers: int, bwp_start: int = 0) -> int:
     """The default: that of TS 38.214's smaller subband size, if it sets one."""
-    sizes = _standard_sizes(subcarriers)
-    return -(-subcarriers // sizes[0]) if sizes else min(SUBBANDS, subcarriers)
+    splits = standard_edges(subcarriers, bwp_start)
+    return len(splits[0]) - 1 if splits else min(SUBBANDS, subcarriers)
 
 
-def subband_edges(subcarriers: int, subbands: int) -> list[int]:
+def subband_edges(subcarriers: int, subbands: int, bwp_start: int = 0) -> list[int]:
     """Each subband's first subcarrier, and the end. TS 38.214's, if it has so many; else even."""
-    for size in _standard_sizes(subcarriers):
-        if len(starts := range(0, subcarriers, size)) == subbands:
-            return [*starts, subcarriers]
+    for edges in standard_edges(subcarriers, bwp_start):
+        if len(edges) == subbands + 1:
+            return edges
     size, wider = divmod(subcarriers, subbands)
     return [band * size + min(band, wider) for band in range(subbands + 1)]
 
 
-def _standard_sizes(subcarriers: int) -> list[int]:
-    """In subcarriers, for a response with one in each resource block, or with all twelve."""
+def standard_edges(subcarriers: int, bwp_start: int = 0) -> list[list[int]]:
+    """For each subband size, of a response with one subcarrier in each resource block, or twelve.
+
+    bwp_start: the bandwidth part's first resource block. Subbands are aligned to block 0 (5.2.1.4).
+    """
     return [
-        size * step
+        [0, *range((size - bwp_start % size) * step, subcarriers, size * step), subcarriers]
         for step in (1, BLOCK_SUBCARRIERS)
         for blocks, sizes in SUBBAND_SIZES.items()
         for size in sizes
@@ -48,18 +52,18 @@ def _standard_sizes(subcarriers: int) -> list[int]:
     ]
 
 
-def split_subbands(response: Csi, subbands: int) -> list[Csi]:
+def split_subbands(response: Csi, subbands: int, bwp_start: int = 0) -> list[Csi]:
     """(..., subcarriers, ports) to a view of each subband."""
-    edges = subband_edges(response.shape[-2], subbands)
+    edges = subband_edges(response.shape[-2], subbands, bwp_start)
     return [response[..., first:end, :] for first, end in pairwise(edges)]
 
 
-def eigenvectors(csi: Csi, layout: Layout, rank: int, subbands: int) -> Csi:
+def eigenvectors(csi: Csi, layout: Layout, rank: int, subbands: int, bwp_start: int = 0) -> Csi:
     """The ideal precoders: eigenvectors of each subband's HᴴH, strongest first.
 
     A layer that the channel does not have is zeros.
     """
-    bands = split_subbands(unit_response(csi, layout), subbands)
+    bands = split_subbands(unit_response(csi, layout), subbands, bwp_start)
     alike = (np.stack([*same], 1, dtype=np.complex128) for _, same in groupby(bands, np.shape))
     rows = (each.reshape(*each.shape[:2], -1, layout.antennas) for each in alike)
     return np.concatenate([_strongest_layers(each, rank) for each in rows], 1)
@@ -108,6 +112,14 @@ def orthonormal_layers(precoders: Csi) -> Csi:
     basis, triangle = np.linalg.qr(precoders)
     signs = np.where(triangle.diagonal(axis1=-2, axis2=-1).real < 0, -1, 1)
     return np.asarray(basis * signs[..., None, :], np.complex64)
+
+
+def nearest_orthonormal(precoders: Csi) -> Csi:
+    """Löwdin's orthogonalisation, U Vᴴ, with the stronger layers trusted more."""
+    if (rank := precoders.shape[-1]) == 1:
+        return precoders
+    left, _, right = np.linalg.svd(precoders * LATER_WEIGHT ** np.arange(rank), full_matrices=False)
+    return np.asarray(left @ right, np.complex64)
 
 
 def subband_precoders(csi: Csi, layout: Layout) -> Csi:

@@ -12,10 +12,10 @@ from mimolink.csi.signal.precoders import subband_edges
 from mimolink.csi.signal.transforms import unit_norm, unit_vectors
 
 
-def single_user_rates(response: Csi, precoders: Csi, snr_db: float) -> Ratios:
+def single_user_rates(response: Csi, precoders: Csi, snr_db: float, bwp_start: int = 0) -> Ratios:
     """(samples,): with equal power on each column that is not zero, and a linear MMSE receiver."""
     layers = np.maximum(precoders.any((1, 2)).sum(-1), 1)[:, None, None, None]
-    received = _received(response, precoders) * np.sqrt(10 ** (snr_db / 10) / layers)
+    received = _received(response, precoders, bwp_start) * np.sqrt(10 ** (snr_db / 10) / layers)
     errors = np.linalg.inv(np.eye(precoders.shape[-1]) + received.mT.conj() @ received)
     return -np.log2(errors.diagonal(axis1=-2, axis2=-1).real).sum(-1).mean(1)
 
@@ -37,8 +37,8 @@ def zero_forcing_sum_rates(response: Csi, precoders: Csi, users: int, snr_db: fl
     return rates.reshape(groups, users).sum(1)
 
 
-def _received(response: Csi, precoders: Csi) -> np.ndarray:
+def _received(response: Csi, precoders: Csi, bwp_start: int = 0) -> np.ndarray:
     """(samples, subcarriers, UE antennas, layers): H·w, for H of unit mean power."""
-    widths = np.diff(subband_edges(response.shape[2], precoders.shape[1]))
+    widths = np.diff(subband_edges(response.shape[2], precoders.shape[1], bwp_start))
     channel = unit_norm(response).swapaxes(1, 2)
     return (channel @ precoders.repeat(widths, 1)).astype(np.complex128) * response[0].size ** 0.5

@@ -124,7 +124,7 @@ def test_budget_is_the_largest_size_that_fits(most, bits):
     [
         (LAYOUT, 63, "at least 64 bits"),
         (Layout((13, 7), Domain.FREQUENCY), None, "ports.* has 7"),
-        (Layout((64, 32)), None, "ports.* has 64"),
+        (Layout((256, 32)), None, "ports.* has 256"),
         (Layout((13, 32), Domain.FREQUENCY, Panel(1, 8, 4)), None, "two polarisations"),
     ],
 )
@@ -185,3 +185,26 @@ def test_any_channel_and_any_bits_give_unit_precoders(shape):
         precoders = CODEC.unpack(np.concatenate([CODEC.pack(csi, header), junk]), header)
         assert precoders.shape == (52, min(13, shape[-2]), shape[-1])
         np.testing.assert_allclose(np.linalg.norm(precoders, axis=-1), 1, rtol=1e-5)
+
+
+def test_release_19_differs_only_in_the_beams_to_choose_from():
+    layout = Layout((13, 128), Domain.FREQUENCY, Panel(2, 16, 4))
+    assert CODEC.sizes(layout)[6] == SIZES[6] - 11 + 20  # 64 choose 4 is 635,376
+    beam = np.exp(2j * np.pi * (np.arange(16)[:, None] * 45 / 64 + np.arange(4) * 7 / 16)).ravel()
+    precoders = np.tile(np.concatenate([beam, 1j * beam]), (1, 13, 1)) / 128**0.5
+    assert sgcs(precoders, round_trip(precoders.conj(), layout)) > 0.999
+
+
+def test_a_report_is_charged_for_the_coefficients_that_it_has():
+    bits = "01" + "0" * (4 + 7 + 8) + "1010".ljust(16, "0") + "0" * (2 + 4 + 21)
+    packed = np.packbits([[int(bit) for bit in bits]], axis=1)
+    # Two coefficients of four, and one bit to say which is the strongest, in place of two.
+    assert CODEC.bits_used(packed, CODEC.header(LAYOUT, 64)) == 64 - 2 * 7 - 1
+
+
+@pytest.mark.parametrize(("rank", "bits", "orthonormal"), [(2, 116, 1), (4, 114, 0), (4, 211, 1)])
+def test_layers_are_made_orthonormal_unless_they_outnumber_the_beams(rank, bits, orthonormal):
+    codec, layout = CODEC.at(Precoders(rank)), Layout((4, 13, 32), Domain.FREQUENCY)
+    header = codec.header(layout, bits)
+    precoders = codec.unpack(codec.pack(noise(2, 4, 13, 32), header), header)
+    assert (abs(precoders.mT.conj() @ precoders - np.eye(rank)).max() < 1e-5) == orthonormal

@@ -1,4 +1,4 @@
-"""3GPP's Release 16 enhanced Type II codebook: what 5G feeds back today."""
+"""3GPP's enhanced Type II codebook: what 5G feeds back today."""
 
 from mimolink.csi.codecs.etype2.codec import EType2Codec
 

@@ -2,7 +2,7 @@
 
 Many candidates are fitted side by side, along the second axis, and the best go on. A candidate's
 targets are the subbands' precoders on its beams:
-(samples, candidates, layers, subbands, 2 * beams).
+(samples, candidates, layers, slots * subbands, 2 * beams).
 """
 
 from itertools import combinations
@@ -19,7 +19,6 @@ from mimolink.csi.codecs.etype2.codebook import (
     Codebook,
     Coefficients,
     Report,
-    on_other_polarisation,
 )
 from mimolink.csi.signal.layout import Csi
 
@@ -32,35 +31,35 @@ TINY = 1e-12
 
 
 def best_report(precoders: Csi, book: Codebook) -> Report:
-    """For (samples, subbands, ports, rank) precoders, with columns of unit norm or zero."""
+    """For (samples, slots * subbands, ports, rank) precoders, of unit norm or zero."""
     rotations, beams, targets = _beam_sets(np.moveaxis(precoders, -1, 1), book)
-    starts = _starts(targets)
+    starts = _starts(targets, book)
     beam_set = np.tile(np.arange(targets.shape[1]).repeat(starts.shape[2]), (len(targets), 1))
     wanted = starts.reshape(*beam_set.shape, *targets.shape[2:])
     targets = _take(targets, beam_set)
     for stage, (rounds, survivors) in enumerate(STAGES):
         for _ in range(rounds):
-            taps, values = _compress(wanted, book)
-            fitted = book.tap_grid[taps].mT @ values
+            taps, shift, values = _compress(wanted, book)
+            fitted = book.weights(taps, shift, values)
             wanted = _realigned(targets, fitted)
         scores = _score(targets, fitted)  # (samples, candidates, layers)
         if not stage:
             wanted, scores = _best_starts_together(wanted, scores, starts.shape[2])
         best = _largest(scores.sum(-1), survivors)
-        beam_set, targets, wanted, taps, values = (
-            _take(part, best) for part in (beam_set, targets, wanted, taps, values)
+        beam_set, targets, wanted, taps, shift, values = (
+            _take(part, best) for part in (beam_set, targets, wanted, taps, shift, values)
         )
 
     taps, values = _strongest_tap_first(taps, values, book.subbands)
-    trials = _quantise(values)
-    fitted = book.tap_grid[taps[..., None, :]].mT @ trials.values()
+    trials = _quantise(values, book)
+    fitted = book.weights(taps[..., None, :], shift[..., None], trials.values(book))
     scores = _score(targets[:, :, :, None], fitted)  # (samples, candidates, layers, trials)
     sample = np.arange(len(scores))
     winner = sample, scores.max(-1).sum(-1).argmax(1)
     trial = sample[:, None], np.arange(book.rank), scores[winner].argmax(-1)
     chosen = sample, beam_set[winner]
     coefficients = Coefficients._make(part[winner][trial] for part in trials)
-    return Report(rotations[chosen], beams[chosen], taps[winner], coefficients)
+    return Report(rotations[chosen], beams[chosen], taps[winner], shift[winner], coefficients)
 
 
 def _beam_sets(precoders: Csi, book: Codebook) -> tuple[Integers, Integers, Csi]:
@@ -76,16 +75,18 @@ def _beam_sets(precoders: Csi, book: Codebook) -> tuple[Integers, Integers, Csi]
     sets = np.sort(leaders[..., subsets]).reshape(samples, -1, book.beams)
     sets = _take(sets, _largest(_take(energy, sets).sum(-1), BEAM_SETS))
     targets = np.moveaxis(_take(on_grid, sets), 2, -1)
-    targets = targets.reshape(*sets.shape[:2], book.rank, book.subbands, -1)
+    targets = targets.reshape(*sets.shape[:2], book.rank, -1, 2 * book.beams)
     return sets[..., 0] // size, sets % size, targets
 
 
-def _starts(targets: Csi) -> Csi:
+def _starts(targets: Csi, book: Codebook) -> Csi:
     """The targets at first guesses of the subbands' phases, along a new third axis."""
-    subbands = targets.shape[-2]
-    steps = np.angle(np.vecdot(np.roll(targets, 1, axis=-2), targets))
-    ramps = 2 * np.pi * DELAY_SHIFTS[:, None] * np.arange(subbands) / subbands
-    following_neighbour = steps.cumsum(-1)[..., None, :] + ramps
+    slots = targets.reshape(*targets.shape[:-2], book.slots, book.subbands, -1)
+    first = slots[..., :1, :, :]
+    steps = np.angle(np.vecdot(np.roll(first, 1, axis=-2), first))
+    smooth = (steps.cumsum(-1) + np.angle(np.vecdot(first, slots))).reshape(targets.shape[:-1])
+    turns = DELAY_SHIFTS[:, None] * np.tile(np.arange(book.subbands), book.slots) / book.subbands
+    following_neighbour = smooth[..., None, :] + 2 * np.pi * turns
     leaders = _largest(_energy(targets).sum(-2), 2)
     following_beam = np.angle(np.take_along_axis(targets.mT, leaders[..., None], -2))
     phases = np.concatenate([following_neighbour, following_beam], axis=-2).swapaxes(2, 3)
@@ -101,8 +102,9 @@ def _best_starts_together(wanted: Csi, scores: Floats, starts: int) -> tuple[Csi
     return rows.reshape(wanted.shape), scores
 
 
-def _compress(wanted: Csi, book: Codebook) -> tuple[Integers, Csi]:
-    """The best taps, and on them (..., layers, taps, 2 * beams) coefficients, many of them zero."""
+def _compress(wanted: Csi, book: Codebook) -> tuple[Integers, Integers, Csi]:
+    """The best taps and shift, and on them (..., layers, taps, columns) values, many zero."""
+    shift, wanted = _on_shifts(wanted, book)
     spectrum = book.tap_grid.conj() @ wanted
     energy = _energy(spectrum)
     # A tap is worth only those of its coefficients that are large enough to be sent.
@@ -115,7 +117,19 @@ def _compress(wanted: Csi, book: Codebook) -> tuple[Integers, Csi]:
         claims = np.where(_among_largest(energy, 1), np.inf, np.where(kept, energy, -1))
         claims = claims.reshape(*claims.shape[:-2], -1)
         kept &= _among_largest(claims, book.total_coefficients).reshape(kept.shape)
-    return taps, values * kept
+    return taps, shift, values * kept
+
+
+def _on_shifts(wanted: Csi, book: Codebook) -> tuple[Integers, Csi]:
+    """The strongest Doppler shift beside 0, and (..., subbands, columns) on those two."""
+    if book.slots == 1:
+        return np.zeros(wanted.shape[:-2], int), wanted
+    spectrum = book.shift_grid.conj() @ wanted.reshape(*wanted.shape[:-2], book.slots, -1)
+    shift = 1 + _energy(spectrum[..., 1:, :]).sum(-1).argmax(-1)
+    both = spectrum[..., 0, :], np.take_along_axis(spectrum, shift[..., None, None], -2)
+    return shift, np.concatenate(
+        [each.reshape(*shift.shape, book.subbands, -1) for each in both], -1
+    )
 
 
 def _realigned(targets: Csi, fitted: Csi) -> Csi:
@@ -133,8 +147,8 @@ def _strongest_tap_first(taps: Integers, values: Csi, subbands: int) -> tuple[In
     return np.sort(taps), np.take_along_axis(values, taps.argsort()[..., None], -2)
 
 
-def _quantise(values: Csi) -> Coefficients:
-    """Several roundings of (..., taps, 2 * beams), along a new axis of trials before those two."""
+def _quantise(values: Csi, book: Codebook) -> Coefficients:
+    """Several roundings of (..., taps, columns), along a new axis of trials before those two."""
     gains = np.repeat(GAINS, 2).astype(np.complex64)
     values = values[..., None, :, :]
     strongest = abs(values[..., 0, :]).argmax(-1)
@@ -143,7 +157,7 @@ def _quantise(values: Csi) -> Coefficients:
     peak = (values * is_strongest).sum((-2, -1), keepdims=True)
     values = np.where(is_strongest, 1, values / (peak + TINY) * gains[:, None, None])
 
-    sizes, weaker = abs(values), on_other_polarisation(strongest, values.shape[-1])
+    sizes, weaker = abs(values), book.on_other_polarisation(strongest)
     # Neighbouring references interleave their levels, so try one on each side of the peak.
     below = np.searchsorted(REFERENCES, (sizes * weaker).max((-2, -1))) - 1
     reference = np.clip(below + np.arange(len(gains)) % 2, 1, len(REFERENCES) - 1)

@@ -27,6 +27,7 @@ def write(report: Report, book: Codebook) -> Packed:
         "i17": bitmap.reshape(samples, -1),
         # Rank 1 counts only the non-zero coefficients before the strongest.
         "i18": ((bitmap | (book.rank > 1)) & (places < strongest)).sum(2),
+        "i110": np.maximum(report.shift - 1, 0),
         "i23": coefficients.reference,
         "i24": listing(coefficients.amplitudes),
         "i25": listing(coefficients.phases),
@@ -39,7 +40,7 @@ def read(packed: Packed, book: Codebook) -> Report:
     ends = np.cumsum([len(widths) for widths in book.widths.values()])
     parts = np.split(_bit_fields(book).unpack(packed), ends[:-1], axis=1)
     fields = dict(zip(book.widths, parts, strict=True))
-    shape = (len(packed), book.rank, book.taps, 2 * book.beams)
+    shape = (len(packed), book.rank, book.taps, book.tap_coefficients)
 
     bitmap = fields["i17"].astype(bool).reshape(*shape[:2], -1)
     count = np.minimum(fields["count"] + 1, book.total_coefficients)
@@ -65,6 +66,7 @@ def read(packed: Packed, book: Codebook) -> Report:
         rotation=fields["i11"][:, 0],
         beams=_subset_at(fields["i12"][:, 0], book.columns * book.rows, book.beams),
         taps=np.insert(later_taps, 0, 0, axis=-1),
+        shift=np.minimum(fields["i110"] + 1, book.slots - 1),
         coefficients=Coefficients(
             present=listed.reshape(shape) | is_strongest.reshape(shape),
             amplitudes=spread(fields["i24"], len(AMPLITUDES) - 1),
@@ -73,6 +75,12 @@ def read(packed: Packed, book: Codebook) -> Report:
             reference=fields["i23"],
         ),
     )
+
+
+def bits_used(packed: Packed, book: Codebook) -> Integers:
+    """Each report's size over the air, where it is not padded to the longest."""
+    counts = read(packed, book).coefficients.present.sum((1, 2, 3))
+    return np.array([book.bits_with(count) for count in counts.tolist()])
 
 
 def _bit_fields(book: Codebook) -> BitFields:

@@ -18,7 +18,7 @@ import numpy as np
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec, Cost, Step
-from mimolink.csi.codecs.nesting import Tracked
+from mimolink.csi.codecs.nesting import SLOT_BITS, Periodic, Tracked
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.coding.arithmetic import Bits
@@ -34,6 +34,7 @@ from mimolink.csi.signal.clean_error import clean_error
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.nmse import nmse_ratios
 from mimolink.csi.signal.precoders import mean_sgcs
+from mimolink.csi.signal.prediction import Predictor
 from mimolink.errors import InvalidInputError, OutOfStepError
 from mimolink.runtime.sessions import on_cpu
 
@@ -220,6 +221,8 @@ def state_bytes(header: Header) -> int:
     if not header.is_tracked:
         return 0
     layout, quantity = header.layout, header.quantity
+    if isinstance(header.nesting, Periodic):
+        return sum(Predictor.state_bytes(layout, slot) for slot in range(2**SLOT_BITS))
     length = quantity.bands(layout) if isinstance(quantity, Precoders) else layout.length
     bases = sum(size**2 for size in (length, layout.antennas) if size <= LONGEST)
     return 28 * math.prod(quantity.shape(layout)) + 16 * bases + OBJECT_BYTES

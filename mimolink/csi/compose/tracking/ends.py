@@ -8,7 +8,7 @@ import numpy as np
 from mimolink.core import cancellation
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.bitstream import Packed
-from mimolink.csi.compose.tracking.codec import state_key
+from mimolink.csi.compose.tracking.codec import State, state_key
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.prediction import Predictor
 from mimolink.errors import OutOfStepError
@@ -58,7 +58,7 @@ class Reporter:
         (codec, header), reports, recovered = self.plan, [], []
         for target in targets:
             cancellation.check()
-            is_due = header.is_tracked and self._state and self._state.memory.reports >= refresh
+            is_due = isinstance(self._state, State) and self._state.memory.reports >= refresh
             step = codec.pack_next(target[None], header, None if is_due else self._state)
             self._before, self._state = self._state, step.state
             reports.append(step.packed)
