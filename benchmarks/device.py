@@ -4,6 +4,7 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -22,7 +23,7 @@ from mimolink.client.processes import private_pair
 from mimolink.image.files import PHOTOGRAPH, read_image
 
 CODEC = "transnet-indoor-16"
-BATCH, BATCHES_IN_PROCESS = 2048, 32
+BATCH, GPU_BATCHES = 2048, 32  # the latter in one call, in process
 CLIENT_START_SECONDS = 3
 
 
@@ -35,17 +36,33 @@ def main(
 ) -> None:
     """Each figure is taken over `seconds`. Workers and clients are processes."""
     csi = mimolink.generate("indoor", BATCH, seed=78)
+    started, idle_mb = time.perf_counter(), _gpu_megabytes(device)
     with private_pair(device=device, workers=workers) as address:
         rows = [
-            *_in_process(csi.repeat(BATCHES_IN_PROCESS, axis=0), device, seconds),
+            _row("Both services ready", "s", time.perf_counter() - started, 15),
             *_batches(address, csi, clients, seconds),
+            _row(
+                "A worker's GPU memory",
+                "MB",
+                (_gpu_megabytes(device) - idle_mb) / workers / 2,
+                2000,
+            ),
             *_delays(address, csi[0], read_image(photo)[0], seconds),
         ]
+    rows += _in_process(csi.repeat(GPU_BATCHES if device == "cuda" else 1, axis=0), device, seconds)
     show_table(rows)
 
 
 def _row(measure: str, unit: str, result: float, target: int | None) -> Row:
     return {"measure": measure, "unit": unit, "result": result, "h100_target": target}
+
+
+def _gpu_megabytes(device: str) -> float:
+    """In use on the first GPU, by every process."""
+    if device != "cuda":
+        return 0
+    query = ["--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return int(subprocess.check_output(["nvidia-smi", *query])) * 2**20 / 1e6
 
 
 def _in_process(csi: np.ndarray, device: str, seconds: float) -> Iterator[Row]:
@@ -71,14 +88,17 @@ def _batches(address: str, csi: np.ndarray, clients: int, seconds: float) -> Ite
 
 
 def _client(address: str, method: str, csi: np.ndarray, start: float, end: float) -> float:
-    """The samples a second, of those answered between two times. It warms up until the first."""
+    """The samples a second, from its first answer after `start` to a later one after `end`."""
     with mimolink.Link(address) as link:
+        send = partial(getattr(link, method), csi, CODEC)
+        send()
+        while (first := time.time()) < start:
+            send()
         answered = 0
-        while True:
-            getattr(link, method)(csi, CODEC)
-            if (now := time.time()) > end:
-                return answered / (end - start)
-            answered += len(csi) * (now > start)
+        while not answered or time.time() < end:
+            send()
+            answered += len(csi)
+        return answered / (time.time() - first)
 
 
 def _delays(

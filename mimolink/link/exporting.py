@@ -55,7 +55,9 @@ def whole_graphs(catalogue: Catalogue, name: str, bits: int | None = None) -> tu
 
 
 def _check_folder(out: Path, models: Path | None) -> None:
-    """A model's own networks have the same two names, and so must not be met."""
+    """A model's own networks have the same two names, and must be neither replaced nor mimicked."""
+    if out.is_file():
+        raise InvalidInputError(f"{out} is a file. Give the folder for {ENCODER} and {DECODER}.")
     if models and models.resolve() in (out.resolve(), out.resolve().parent):
         raise InvalidInputError(
             f"{out} would be taken for a damaged model in {models}. Choose a folder outside it."

@@ -27,7 +27,7 @@ LARGEST = np.finfo(np.float32).max
 @pytest.fixture(scope="module", autouse=True)
 def small_batches():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(graphs, "BATCHES", graphs.BATCHES if HAS_CUDA else (1, 8))
+        patch.setattr(graphs, "LARGE_BATCH", graphs.LARGE_BATCH if HAS_CUDA else 4)
         yield
 
 

@@ -33,7 +33,8 @@ from mimolink.runtime.folder import Files
 from mimolink.runtime.manifests.base import DECODER, ENCODER
 from mimolink.runtime.sessions import Example, Runtime, Tables
 
-BATCHES = (1, 64, 1024, 1024)  # two of the largest, so that one's copies overlap the other's work
+SMALL_BATCH, LARGE_BATCH = 64, 1024
+MOST_BATCH_VALUES = 2**20  # of CSI or of covariances, so that a large model fits the GPU too
 CHECKED_SAMPLES = 5
 CACHED = 16
 BIT_VALUES = 2.0 ** np.arange(8)[::-1]  # in a byte
@@ -51,14 +52,18 @@ class GraphCoder:
         noise = rng.standard_normal((CHECKED_SAMPLES, spec.antennas, spec.taps, 2), np.float32)
         fields = rng.integers(2**full.fields.widths, size=(len(noise), len(full.fields.widths)))
         fields[:, 0] = CODE_OF_ONE
+        fitting = MOST_BATCH_VALUES // (spec.antennas * max(spec.antennas, spec.taps))
+        large = min(fitting, LARGE_BATCH)
+        # With two of the largest, one's copies overlap the other's work.
+        batches = [size for size in (1, SMALL_BATCH) if size < large] + [large, large]
         self._encoder = runtime.bind(
             encoder_graph(aligner, files, full, any_budget=True),
-            BATCHES,
+            batches,
             Example([noise], self._encoder_tables(full)),
         )
         self._decoder = runtime.bind(
             decoder_graph(aligner, files, full, any_budget=True),
-            BATCHES,
+            batches,
             Example([full.fields.pack(fields)], self._decoder_tables(full)),
         )
 
