@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mimolink.core.arrays import Integers
 from mimolink.csi.codecs.header import Header
-from mimolink.csi.coding.bitstream import Packed
+from mimolink.csi.coding.bitstream import Packed, first_field
 from mimolink.csi.io.arrangement import Arrangement
 from mimolink.errors import InvalidInputError
 
@@ -84,7 +84,7 @@ class Codewords:
     @property
     def lengths(self) -> Integers:
         """The bits that each sample takes, all counted."""
-        return self.header.length_by_prefix[self.header.prefix.unpack(self.packed)[:, 0]]
+        return self.header.length_by_prefix[first_field(self.packed, self.header.prefix_bits)]
 
     @property
     def bits_by_mode(self) -> list[int]:
