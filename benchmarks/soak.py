@@ -2,6 +2,9 @@
 
 import os
 
+from mimolink.csi.codecs.request import Coding
+from mimolink.csi.signal.transforms import to_frequency
+
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 
 import asyncio
@@ -9,7 +12,7 @@ import random
 import shutil
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,12 +31,12 @@ from mimolink.cli.results import show
 from mimolink.client.processes import LOOPBACK, Service, free_ports, running
 from mimolink.csi.coding.bitstream import unpack_bits
 from mimolink.csi.compose.tracking.codec import PREFIX_BITS
-from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.layout import Csi, Domain, Layout
 from mimolink.image.files import PHOTOGRAPH, read_image
 from mimolink.image.tiling import Pixels, to_tiles
 from mimolink.registry import SHIPPED
 from mimolink.registry.catalogue import Catalogue
-from mimolink.rpc.messages import get_codewords, put_report, put_tensor
+from mimolink.rpc.messages import DOMAINS, get_codewords, put_coding, put_report, put_tensor
 from mimolink.rpc.transport import MESSAGE_OPTIONS
 from mimolink.runtime.manifests.base import DECODER
 from mimolink.v1 import ue_pb2, ue_pb2_grpc, ue_tracking_pb2, ue_tracking_pb2_grpc
@@ -67,6 +70,7 @@ def cases() -> list[Case]:
         ("transnet-indoor-16", 70, 3, 0.1),
         ("paths", 1, 20, 1),
         ("etype2", 1, 10, 0.3),
+        (None, 1, 20, 1),
     ):
         codec = mimolink.codec(name)
         for sent in np.split(csi[: batch * count], count):
@@ -74,6 +78,7 @@ def cases() -> list[Case]:
             found.append(
                 Case(weight / count, "FeedbackCsi", _feedback(sent, name), _near(expected))
             )
+    found += _option_cases(csi[:16])
     photograph = read_image(PHOTOGRAPH)[0]
     found += [_image_case(0.03, tile, None) for tile in to_tiles(photograph)[::25, None]]
     found += [
@@ -93,6 +98,35 @@ def cases() -> list[Case]:
     ]
 
 
+def _option_cases(csi: Csi) -> Iterator[Case]:
+    """Precoders, check bits, a capture whose nulls must be found, and a noiseless uplink."""
+    capture = to_frequency(csi, 64)
+    capture[:, :3] = 10 * abs(capture).max()
+    uplinks = [
+        {"uplink_symbols": 64, "uplink_snr_db": snr_db, "uplink_scheme": scheme, "rank": 1}
+        for snr_db in (0, 10)
+        for scheme in ("separate", "joint")
+    ]
+    paths = mimolink.codec("paths")
+    for sent, weight, options in (
+        (csi[:1], 0.3, {"bits": 64, "rank": 1}),
+        (csi[:1], 0.3, {"bits": 128, "check_bits": 11}),
+        (capture, 0.02, {"bits": 128, "domain": "frequency"}),
+        *((csi[:1], 0.15, uplink | {"uplink_true_snr_db": 100}) for uplink in uplinks),
+    ):
+        bits, request = options.pop("bits", None), ue_pb2.FeedbackCsiRequest()
+        coding, reading = Coding.split("paths", bits, options)
+        put_tensor(request.report.csi, sent)
+        put_coding(request.report, coding)
+        request.report.domain = DOMAINS[Domain(reading.get("domain", "angle-delay"))]
+        if coding.uplink:
+            symbols = paths.transmit(sent, **options)
+            expected = paths.receive(symbols, symbols.symbols, 1e-10).csi
+        else:
+            expected = paths.decode(paths.encode(sent, bits, **options))
+        yield Case(weight, "FeedbackCsi", request, _near(expected))
+
+
 def _image_case(weight: float, image: Pixels, model: str | None) -> Case:
     channel = complex_normal(np.random.default_rng(0), 1, 2, 2)
     request = ue_pb2.SendImageRequest(snr_db=10, seed=1)
@@ -103,7 +137,7 @@ def _image_case(weight: float, image: Pixels, model: str | None) -> Case:
     return Case(weight, "SendImage", request, lambda reply: reply.image.data == pixels)
 
 
-def _feedback(csi: Csi, codec: str) -> ue_pb2.FeedbackCsiRequest:
+def _feedback(csi: Csi, codec: str | None) -> ue_pb2.FeedbackCsiRequest:
     request = ue_pb2.FeedbackCsiRequest(report={"codec": codec, "bits": 256})
     put_report(request.report, csi, Layout(csi.shape[1:]))
     return request
