@@ -20,7 +20,7 @@ import llvmlite.binding as llvm
 import numba
 from numba.core import serialize
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import CompileResult, Flags
+from numba.core.compiler import CompileResult
 from numba.core.environment import Environment
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
@@ -36,11 +36,6 @@ OPTIONS = {
 WRAPPERS_OWN = "_wrapper"  # ends the name of the wrapper's table of Python objects
 # That wrapper, its table, and what Numba counts references by.
 EXPORTED = re.compile(f"_ZN7cpython|.*{WRAPPERS_OWN}$|NRT_")
-
-# Numba keys its library's functions by their flags, and spends 5% of its time on comparing those
-# option by option. The options that were set tell as much.
-Flags.__eq__ = lambda self, other: isinstance(other, Flags) and self._values == other._values
-Flags.__hash__ = lambda self: len(self._values)
 
 
 def target() -> tuple[object, ...]:
