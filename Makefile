@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 PROTOC ?= $(BIN)/python -m grpc_tools.protoc
 STUBS ?= .
 CONTAINER_ENGINE ?= docker
-TEST_FLAGS ?= --numprocesses 2 --dist loadfile
+TEST_FLAGS ?= --numprocesses 2 --dist loadfile --no-loadscope-reorder
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo install test test-oldest test-wheel test-containers lint proto bench
@@ -16,7 +16,7 @@ install: .venv/.everything  ## The services, the trainer, and the tools for deve
 
 test: install
 	$(BIN)/pytest $(TEST_FLAGS) -m 'not load'
-	$(BIN)/pytest -m load
+	$(BIN)/pytest -m load $$(grep -rl --include='*.py' mark.load tests)
 
 test-oldest: build/oldest.txt  ## The tests, with each dependency at its lower bound.
 	$(PYTHON) -m venv --upgrade-deps build/oldest

@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import shutil
 
@@ -15,6 +17,15 @@ from mimolink.registry.catalogue import Catalogue
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("long", deadline=None, max_examples=500, database=None)
 settings.load_profile("quick")
+gc.set_threshold(*gc.get_threshold()[:2], 200)  # full collections are slow, once torch is imported
+atexit.register(gc.freeze)
+
+SLOWEST_FILES = ("test_examples.py", "test_training.py", "test_compose.py", "test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
 
 
 @pytest.fixture(scope="session")

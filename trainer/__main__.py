@@ -1,5 +1,7 @@
 """python -m trainer: train a model, and write a folder that the services load."""
 
+import atexit
+import gc
 from pkgutil import resolve_name
 
 from pydantic_settings import BaseSettings, CliSubCommand, get_subcommand
@@ -39,6 +41,9 @@ class Arguments(
 
 
 def main() -> None:
+    # Full collections of torch's many objects would take a quarter of a short run.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    atexit.register(gc.freeze)
     with reporting_errors():
         recipe = get_subcommand(Arguments())  # type: ignore[call-arg]
         require("torch", "train")
