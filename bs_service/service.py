@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class CsiCalls:
     def __init__(self, host: Host, collector: Collector | None) -> None:
         self._catalogue, self._queue, self._collector = host.catalogue, host.queue, collector
         self._decoding, self._scoring = Batcher(self._decode), Batcher(self._decode_scored)
+        self._scoring_precoders = Batcher(partial(self._decode_scored, precoders=True))
 
     async def decode(
         self, request: bs_pb2.DecodeCsiRequest, response: bs_pb2.DecodeCsiResponse
@@ -56,13 +58,14 @@ class CsiCalls:
             return
         codewords = get_codewords(request.codewords)
         plan = self._catalogue.decoding(codewords.header)
-        layout, quantity = plan.header.layout, plan.codec.quantity
+        layout = plan.header.precoder_layout if request.precoders else plan.header.layout
+        scoring = self._scoring_precoders if request.precoders else self._scoring
         monitored = request.HasField("true_csi")
         true_bytes = monitored * len(codewords) * layout.sample_bytes
         with self._queue.place(max(reply_bytes(plan, len(codewords)), true_bytes)):
             if monitored:
                 true = get_truth(request.true_csi, "the true CSI", len(codewords), layout)
-                scored = bs.Monitored(*await self._scoring(plan, codewords.packed, true))
+                scored = bs.Monitored(*await scoring(plan, codewords.packed, true))
                 recovered = scored.recovered
                 metrics.count_scores(plan, codewords, scored)
                 if self._collector:
@@ -70,7 +73,7 @@ class CsiCalls:
             else:
                 (recovered,) = await self._decoding(plan, codewords.packed)
         put_tensor(response.csi, recovered)
-        response.precoders = quantity != CHANNEL
+        response.precoders = plan.codec.quantity != CHANNEL
         metrics.count_codewords(plan, codewords)
         if isinstance(plan.header.nesting, Checked):
             response.failed.extend(np.flatnonzero(codewords.failed).tolist())
@@ -93,5 +96,8 @@ class CsiCalls:
     async def _decode(self, plan: Plan, packed: Packed) -> Rows:
         return (await self._queue.run_codec(Work.decoding, Plan.decode, plan, packed),)
 
-    async def _decode_scored(self, plan: Plan, packed: Packed, true: Csi) -> Rows:
-        return await self._queue.run_codec(Work.decoding, bs.decode_monitored, plan, packed, true)
+    async def _decode_scored(
+        self, plan: Plan, packed: Packed, true: Csi, precoders: bool = False
+    ) -> Rows:
+        decode = partial(bs.decode_monitored, precoders=precoders)
+        return await self._queue.run_codec(Work.decoding, decode, plan, packed, true)

@@ -13,8 +13,12 @@ from mimolink.cli.results import show
 from mimolink.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from mimolink.csi.codecs.quantity import Quantity
     from mimolink.csi.codecs.request import Coding
+    from mimolink.csi.io.arrangement import Arrangement
+    from mimolink.csi.io.output import CsiWriter
     from mimolink.csi.io.source import CsiSource
+    from mimolink.csi.signal.layout import Layout
     from mimolink.link.outcome import Outcome
 
 SGCS_SAMPLES = 2000  # it costs more than the link does
@@ -83,7 +87,7 @@ def feedback(
             if writer:
                 writer.write(recovered)
         if writer:
-            writer.arrange = partial(outcome.quantity.restore, arrangement=source.arrangement)
+            _arrange(writer, outcome.quantity, source.arrangement, source.layout)
         seconds = time.perf_counter() - started
     results = _results(source, coding, outcome, against_input=not clean) | {
         "sgcs": sgcs.value if outcome.sgcs is None else outcome.sgcs,
@@ -155,12 +159,24 @@ def decode(
             writer.write(recover(block.packed))
             outcome.add(Outcome.of(block))
             failed += int(block.failed.sum())
-        writer.arrange = partial(plan.codec.quantity.restore, arrangement=stored.arrangement)
+        _arrange(writer, plan.codec.quantity, stored.arrangement, stored.header.layout)
     results = {"codec": outcome.codec, "bits_per_sample": outcome.bits_per_sample}
     show(
         stored.arrangement.counts | results | ({"failed_samples": failed} if failed else {}),
         as_json,
     )
+
+
+def _arrange(
+    writer: "CsiWriter", quantity: "Quantity", axes: "Arrangement", layout: "Layout"
+) -> None:
+    """A file of precoders says so, and is then read with no flag."""
+    from mimolink.csi.codecs.quantity import Precoders
+
+    writer.arrange = partial(quantity.restore, arrangement=axes)
+    if isinstance(quantity, Precoders):
+        panel = str(layout.panel) if layout.panel else None
+        writer.stated = {"axes": axes.precoder_axes(bool(quantity.rank)), "panel": panel}
 
 
 def _results(

@@ -18,6 +18,12 @@ Variable = Annotated[
     str | None, Option(help="The array, in a file with several, such as s.channel.H; or REAL,IMAG.")
 ]
 Domain = Annotated[str | None, Option(help="angle-delay or frequency.")]
+Precoders = Annotated[
+    bool | None,
+    Option(
+        "--precoders", help="FILE is (samples, [time,] subbands, ports, [rank]), not a channel."
+    ),
+]
 Axes = Annotated[
     str | None, Option(help="Such as subcarrier,antenna,sample; or sionna, deepmimo or nr-toolbox.")
 ]
@@ -110,6 +116,7 @@ CODING = {  # the keys of CodingOptions, with their defaults
 READING = {  # the keys of ReadOptions, which is slow to import
     "variable": Variable,
     "domain": Domain,
+    "precoders": Precoders,
     "axes": Axes,
     "panel": Panel,
     "subcarriers": Subcarriers,

@@ -174,8 +174,17 @@ class CsiClient(Connection):
         for sent, response in self._calls(self._ue.EncodeCsi, requests):
             yield get_sent(response, coding), get_outcome(response.outcome, len(sent))
 
-    def decode(self, codewords: Codewords, true_csi: ArrayLike | CsiSource | None = None) -> Csi:
-        """Have the BS at this address recover CSI. With `true_csi`, the BS scores it too."""
+    def decode(
+        self,
+        codewords: Codewords,
+        true_csi: ArrayLike | CsiSource | None = None,
+        *,
+        precoders: bool = False,
+    ) -> Csi:
+        """Have the BS at this address recover CSI. With `true_csi`, the BS scores it too.
+
+        precoders: `true_csi` is the ideal precoders, though a channel was encoded.
+        """
         header, layout = codewords.header, codewords.header.layout
         if header.is_tracked:
             if true_csi is not None:
@@ -183,7 +192,13 @@ class CsiClient(Connection):
             with BsStream(self) as stream:
                 return stream.decode(codewords)
         axes = codewords.arrangement.names if codewords.arrangement else layout.axes
-        truth = None if true_csi is None else CsiSource.like(true_csi, axes)
+        truth = None
+        if true_csi is not None and precoders:
+            truth, layout = CsiSource.of(true_csi, precoders=True), header.precoder_layout
+            if truth.layout.shape == layout.shape[1:] and layout.ue_antennas == 1:
+                layout = truth.layout
+        elif true_csi is not None:
+            truth = CsiSource.like(true_csi, axes)
         if truth:
             truth = _as_truth("the true CSI", truth, len(codewords), layout)
 
@@ -194,7 +209,10 @@ class CsiClient(Connection):
                     request.codewords, header, codewords.packed[start : start + layout.block]
                 )
                 if truth:
-                    put_tensor(request.true_csi, truth.read(start, start + layout.block))
+                    true, request.precoders = truth.read(start, start + layout.block), precoders
+                    put_tensor(
+                        request.true_csi, true[:, None] if precoders and true.ndim == 3 else true
+                    )
                 yield None, request
 
         responses = [response for _, response in self._calls(self._bs.DecodeCsi, requests())]

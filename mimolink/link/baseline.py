@@ -10,7 +10,7 @@ from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.signal.layout import Csi, Layout
-from mimolink.link.sweep import OWN_CHOICES, mean_errors, plans_by_budget
+from mimolink.link.sweep import mean_errors, plans_by_budget
 from mimolink.registry.nesting import plan_named
 from mimolink.registry.untrained import FALLBACK, registered_codecs
 from mimolink.runtime.manifests.base import Curve
@@ -58,12 +58,10 @@ def curve_of(codec: Codec, layout: Layout, blocks: Iterable[Csi]) -> Curve:
     return {_listed_bits(p): round(m.db, 3) for p, m in means if m.db is not None}
 
 
-def curves_of(
-    codec: Codec, layout: Layout, held_out: Csi, coding: Coding = OWN_CHOICES
-) -> tuple[Curve, Curve, Comparison]:
+def curves_of(codec: Codec, layout: Layout, held_out: Csi) -> tuple[Curve, Curve, Comparison]:
     """A manifest's `validation` and `baseline`, and the comparison at the full budget."""
     validation = curve_of(codec, layout, [held_out])
-    plans = plans_by_budget(codec, layout, coding=coding)[::-3]
+    plans = plans_by_budget(codec, layout)[::-3]
     comparisons = Comparison.measure(plans, held_out)
     lags = {_listed_bits(p): c.lag_db for p, c in zip(plans, comparisons, strict=True)}
     baseline = {bits: round(validation[bits] - lag, 3) for bits, lag in lags.items()}

@@ -21,13 +21,14 @@ class Monitored(NamedTuple):
     validated: Ratios  # the model's validated error plus the sample's noise; NaN if untrained
 
 
-def decode_monitored(plan: Plan, packed: Packed, true: Csi) -> Monitored:
-    """The true CSI never reaches the decoder."""
+def decode_monitored(plan: Plan, packed: Packed, true: Csi, precoders: bool = False) -> Monitored:
+    """The true CSI, which may be the ideal `precoders`, never reaches the decoder."""
     (codec, header), by_mode = plan, validated_errors(plan)
+    layout = header.precoder_layout if precoders else header.layout
 
     def work(packed: Packed, true: Csi) -> Monitored:
         recovered, validated = codec.unpack(packed, header), by_mode[header.modes_of(packed)]
-        errors = np.minimum(codec.quantity.errors(true, recovered, header.layout), WORST_ERROR)
+        errors = np.minimum(codec.quantity.errors(true, recovered, layout), WORST_ERROR)
         noise = noise_in_suspects(true, errors, validated, header)
         return Monitored(recovered, errors, validated + noise)
 

@@ -74,6 +74,7 @@ class Catalogue:
 
     def _plan(self, layout: Layout, coding: Coding, decodable: Ids | None = None) -> Plan:
         """How to encode. decodable: the trained models that the BS has, if that is known."""
+        coding = coding.for_layout(layout)
         if coding.codec:
             versions = self.codecs_named(coding.codec)
             codec = _among(versions, decodable) or versions[0]
@@ -88,7 +89,9 @@ class Catalogue:
     def scheme(self, layout: Layout, coding: Coding, decodable: Ids | None = None) -> Scheme:
         """How to transmit, for a coding with an uplink."""
         told = cast(Uplink, coding.uplink).as_told
-        return self._schemes(layout, replace(coding, uplink=None), told, decodable)
+        return self._schemes(
+            layout, replace(coding.for_layout(layout), uplink=None), told, decodable
+        )
 
     def _scheme(
         self, layout: Layout, coding: Coding, told: Uplink, decodable: Ids | None

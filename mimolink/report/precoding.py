@@ -63,7 +63,8 @@ def precoding_section(
         savings += [{"rank": rank} | row for row in _savings(rows)]
         title = f"Rank {rank}" + ", mean of the layers" * (rank > 1)
         section.figures[f"SGCS, rank {rank}"] = Plot.of(rows, "codec", REPORT_BITS, SGCS, title)
-    throughput = _throughput_rows(data, ideal, codecs, subbands)
+    # Precoders alone do not tell what they are worth.
+    throughput = [] if data.layout.of_precoders else _throughput_rows(data, ideal, codecs, subbands)
     for key, title in {"one_ue": "one UE", **{f"{n}_ues": f"{n} UEs" for n in USERS}}.items():
         rate = Axis(key, f"Throughput of {title} (bits/s/Hz)")
         section.figures[f"Throughput, {title}"] = Plot.of(throughput, "codec", SNR, rate)

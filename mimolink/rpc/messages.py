@@ -32,6 +32,7 @@ PART_DTYPES = {common_pb2.D_TYPE_COMPLEX_INT16: "<i2", common_pb2.D_TYPE_COMPLEX
 DOMAINS = {
     Domain.ANGLE_DELAY: csi_pb2.DOMAIN_ANGLE_DELAY,
     Domain.FREQUENCY: csi_pb2.DOMAIN_FREQUENCY,
+    Domain.PRECODERS: csi_pb2.DOMAIN_PRECODERS,
 }
 MOST_AXES = 4
 LONGEST_NAME = 48
@@ -322,7 +323,7 @@ _nesting = lru_cache(CACHED)(parse_nesting)
 def _layout(shape: tuple[int, ...], domain: int, panel: str, grid: str) -> Layout:
     if domain not in (csi_pb2.DOMAIN_UNSPECIFIED, *DOMAINS.values()):
         raise InvalidInputError(f"no domain has the number {domain}.")
-    named = Domain.FREQUENCY if domain == csi_pb2.DOMAIN_FREQUENCY else Domain.ANGLE_DELAY
+    named = next((name for name in DOMAINS if DOMAINS[name] == domain), Domain.ANGLE_DELAY)
     return Layout.parse(shape, named, panel, grid)
 
 

@@ -26,7 +26,7 @@ from mimolink.v1 import common_pb2 as mimolink_dot_v1_dot_common__pb2
 from mimolink.v1 import csi_pb2 as mimolink_dot_v1_dot_csi__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14mimolink/v1/bs.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\x8b\x01\n\x10\x44\x65\x63odeCsiRequest\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12%\n\x08true_csi\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12%\n\x07symbols\x18\x03 \x01(\x0b\x32\x14.mimolink.v1.Symbols\"X\n\x11\x44\x65\x63odeCsiResponse\x12 \n\x03\x63si\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12\x11\n\tprecoders\x18\x02 \x01(\x08\x12\x0e\n\x06\x66\x61iled\x18\x03 \x03(\r\"H\n\x16StreamDecodeCsiRequest\x12.\n\x07request\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.DecodeCsiRequest\"\x80\x01\n\x17StreamDecodeCsiResponse\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32\x1e.mimolink.v1.DecodeCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result2\xb9\x01\n\tBsService\x12J\n\tDecodeCsi\x12\x1d.mimolink.v1.DecodeCsiRequest\x1a\x1e.mimolink.v1.DecodeCsiResponse\x12`\n\x0fStreamDecodeCsi\x12#.mimolink.v1.StreamDecodeCsiRequest\x1a$.mimolink.v1.StreamDecodeCsiResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14mimolink/v1/bs.proto\x12\x0bmimolink.v1\x1a\x18mimolink/v1/common.proto\x1a\x15mimolink/v1/csi.proto\"\x9e\x01\n\x10\x44\x65\x63odeCsiRequest\x12)\n\tcodewords\x18\x01 \x01(\x0b\x32\x16.mimolink.v1.Codewords\x12%\n\x08true_csi\x18\x02 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12%\n\x07symbols\x18\x03 \x01(\x0b\x32\x14.mimolink.v1.Symbols\x12\x11\n\tprecoders\x18\x04 \x01(\x08\"X\n\x11\x44\x65\x63odeCsiResponse\x12 \n\x03\x63si\x18\x01 \x01(\x0b\x32\x13.mimolink.v1.Tensor\x12\x11\n\tprecoders\x18\x02 \x01(\x08\x12\x0e\n\x06\x66\x61iled\x18\x03 \x03(\r\"H\n\x16StreamDecodeCsiRequest\x12.\n\x07request\x18\x01 \x01(\x0b\x32\x1d.mimolink.v1.DecodeCsiRequest\"\x80\x01\n\x17StreamDecodeCsiResponse\x12\x32\n\x08response\x18\x01 \x01(\x0b\x32\x1e.mimolink.v1.DecodeCsiResponseH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.mimolink.v1.FailureH\x00\x42\x08\n\x06result2\xb9\x01\n\tBsService\x12J\n\tDecodeCsi\x12\x1d.mimolink.v1.DecodeCsiRequest\x1a\x1e.mimolink.v1.DecodeCsiResponse\x12`\n\x0fStreamDecodeCsi\x12#.mimolink.v1.StreamDecodeCsiRequest\x1a$.mimolink.v1.StreamDecodeCsiResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,13 +34,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mimolink.v1.bs_pb2', _globa
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DECODECSIREQUEST']._serialized_start=87
-  _globals['_DECODECSIREQUEST']._serialized_end=226
-  _globals['_DECODECSIRESPONSE']._serialized_start=228
-  _globals['_DECODECSIRESPONSE']._serialized_end=316
-  _globals['_STREAMDECODECSIREQUEST']._serialized_start=318
-  _globals['_STREAMDECODECSIREQUEST']._serialized_end=390
-  _globals['_STREAMDECODECSIRESPONSE']._serialized_start=393
-  _globals['_STREAMDECODECSIRESPONSE']._serialized_end=521
-  _globals['_BSSERVICE']._serialized_start=524
-  _globals['_BSSERVICE']._serialized_end=709
+  _globals['_DECODECSIREQUEST']._serialized_end=245
+  _globals['_DECODECSIRESPONSE']._serialized_start=247
+  _globals['_DECODECSIRESPONSE']._serialized_end=335
+  _globals['_STREAMDECODECSIREQUEST']._serialized_start=337
+  _globals['_STREAMDECODECSIREQUEST']._serialized_end=409
+  _globals['_STREAMDECODECSIRESPONSE']._serialized_start=412
+  _globals['_STREAMDECODECSIRESPONSE']._serialized_end=540
+  _globals['_BSSERVICE']._serialized_start=543
+  _globals['_BSSERVICE']._serialized_end=728
 # @@protoc_insertion_point(module_scope)

@@ -9,14 +9,16 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DecodeCsiRequest(_message.Message):
-    __slots__ = ("codewords", "true_csi", "symbols")
+    __slots__ = ("codewords", "true_csi", "symbols", "precoders")
     CODEWORDS_FIELD_NUMBER: _ClassVar[int]
     TRUE_CSI_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
+    PRECODERS_FIELD_NUMBER: _ClassVar[int]
     codewords: _csi_pb2.Codewords
     true_csi: _common_pb2.Tensor
     symbols: _csi_pb2.Symbols
-    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., true_csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., symbols: _Optional[_Union[_csi_pb2.Symbols, _Mapping]] = ...) -> None: ...
+    precoders: bool
+    def __init__(self, codewords: _Optional[_Union[_csi_pb2.Codewords, _Mapping]] = ..., true_csi: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., symbols: _Optional[_Union[_csi_pb2.Symbols, _Mapping]] = ..., precoders: _Optional[bool] = ...) -> None: ...
 
 class DecodeCsiResponse(_message.Message):
     __slots__ = ("csi", "precoders", "failed")

@@ -13,9 +13,11 @@ class Domain(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DOMAIN_UNSPECIFIED: _ClassVar[Domain]
     DOMAIN_ANGLE_DELAY: _ClassVar[Domain]
     DOMAIN_FREQUENCY: _ClassVar[Domain]
+    DOMAIN_PRECODERS: _ClassVar[Domain]
 DOMAIN_UNSPECIFIED: Domain
 DOMAIN_ANGLE_DELAY: Domain
 DOMAIN_FREQUENCY: Domain
+DOMAIN_PRECODERS: Domain
 
 class CsiReport(_message.Message):
     __slots__ = ("csi", "domain", "panel", "codec", "bits", "target_nmse_db", "snr_db", "rank", "auto_rank", "subbands", "bwp_start", "grid", "subcarriers", "nulls", "panel_is_found", "max_nmse_db", "check_bits", "uplink")

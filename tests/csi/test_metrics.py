@@ -5,7 +5,7 @@ from support import noise, to_frequency
 import mimolink
 from mimolink.csi.signal import metrics
 from mimolink.csi.signal.layout import Domain, Layout
-from mimolink.csi.signal.precoders import eigenvector_channel, subband_precoders
+from mimolink.csi.signal.precoders import as_channels, subband_precoders
 
 
 def test_nmse_is_a_mean_of_ratios_that_leaves_out_silence():
@@ -35,7 +35,12 @@ def test_precoders_are_the_subbands_singular_vectors(antennas):
     expected = np.linalg.svd(rows).Vh[:, :, 0].conj()
     layout = Layout(csi.shape[1:], Domain.FREQUENCY)
     assert metrics.sgcs(expected, subband_precoders(csi, layout)).min() > 0.999
-    assert metrics.sgcs(expected, eigenvector_channel(csi, layout).conj()).min() > 0.999
+    assert (
+        metrics.sgcs(
+            expected, as_channels(subband_precoders(csi, layout)[..., None])[:, 0].conj()
+        ).min()
+        > 0.999
+    )
 
 
 def test_sgcs_of_a_known_pair():

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
 import torch
@@ -15,13 +15,11 @@ from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate_blocks
 from mimolink.core.arrays import evenly_spaced
 from mimolink.core.progress import stderr, with_progress
 from mimolink.csi.codecs.transnet.alignment import Aligner
-from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.io.stored import find_csi_files
 from mimolink.csi.signal.correction import Correction
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.nmse import nmse_ratios
-from mimolink.csi.signal.precoders import eigenvector_channel, eigenvector_layout
 from mimolink.csi.signal.window import cut_windows
 from mimolink.errors import InvalidInputError
 from trainer.csi.recipe import CsiRecipe
@@ -43,19 +41,6 @@ class Channels:
 
 def open_channels(recipe: CsiRecipe, path: Path | None) -> Channels:
     """The CSI at `path`, or with none, the recipe's scenario."""
-    channels = _open_channels(recipe, path)
-    if not recipe.eigenvectors:
-        return channels
-    layout, blocks = channels.layout, channels.blocks
-    return Channels(
-        f"eigenvectors of {channels.description}",
-        eigenvector_layout(layout),
-        channels.count,
-        (eigenvector_channel(block, layout) for block in blocks),
-    )
-
-
-def _open_channels(recipe: CsiRecipe, path: Path | None) -> Channels:
     if path is None:
         if recipe.scenario is None:
             raise InvalidInputError("there is nothing to train on. Give --data or --scenario.")
@@ -66,8 +51,12 @@ def _open_channels(recipe: CsiRecipe, path: Path | None) -> Channels:
             generate_blocks(recipe.scenario, recipe.samples, SCENARIO_SEED),
         )
 
-    options = cast(ReadOptions, recipe.model_dump(include=set(ReadOptions.__annotations__)))
+    options = recipe.read_options
     source = CsiSource.open(path, **options)
+    if source.layout.of_precoders:
+        raise InvalidInputError(
+            f"{source.origin} holds precoders. Use `autoencoder --payload`, or `precoder`."
+        )
     blocks = source.blocks()
     if run_format(recipe.out) == 1:  # such a run took a folder's files in alphabetical order
         files = (CsiSource.open(file, **options) for file in find_csi_files(path))

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.core.progress import stderr
-from mimolink.csi.codecs.quantity import Precoders
-from mimolink.csi.codecs.request import Coding
 from mimolink.csi.codecs.transnet.alignment import Aligner
 from mimolink.csi.codecs.transnet.codec import TransNetCodec, fits
 from mimolink.csi.compose.calibrated import CalibratedCodec
@@ -112,8 +110,7 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
         files[CALIBRATION] = calibration.to_bytes()
     transnet = TransNetCodec(recipe.model_name, spec, files, Runtime("cpu"), {})
     codec = CalibratedCodec(transnet, calibration) if calibration else transnet
-    coding = Coding(precoders=Precoders(1) if recipe.eigenvectors else None)
-    validation, baseline, comparison = curves_of(codec, channels.layout, data.validation, coding)
+    validation, baseline, comparison = curves_of(codec, channels.layout, data.validation)
     stderr.print(str(comparison))
     kind: type[CsiManifest] = CalibratedManifest if calibration else CsiManifest
     manifest = kind(
@@ -125,7 +122,6 @@ def train_csi(recipe: CsiRecipe) -> CsiManifest | None:
         training=training,
         validation=validation,
         baseline=baseline,
-        eigenvectors=recipe.eigenvectors,
         test=curve_of(codec, test.layout, test.blocks) if test else {},
     )
     ModelFolder(recipe.out, manifest).write(files)

@@ -19,6 +19,25 @@ Workers = Annotated[int, Field(ge=0, description="Processes that make batches, t
 DEFAULT_EPOCHS = 10
 
 
+class Reading(BaseModel):
+    """The flags that say how to read CSI."""
+
+    variable: str | None = Field(default=None, description="The array, in a file with several.")
+    domain: str | None = Field(default=None, description="angle-delay or frequency.")
+    precoders: bool = Field(default=False, description="The data is precoders, not channels.")
+    axes: str | None = Field(default=None, description="Such as subcarrier,antenna,sample.")
+    panel: str | None = Field(default=None, description="Such as 2x8x2. By default, it is found.")
+    subcarriers: str | None = Field(default=None, description="ascending, fft, or the indices.")
+    nulls: str | None = Field(default=None, description="Rows to leave out, from 0; or none.")
+    shape: str | None = Field(default=None, description="Of a raw or SigMF file: -1,64,32.")
+    dtype: str | None = Field(default=None, description="Of a raw file, such as int16.")
+
+    @property
+    def read_options(self) -> Any:
+        """As `ReadOptions`, which is slow to import."""
+        return self.model_dump(include=set(Reading.model_fields))
+
+
 class Recipe(Schedule):
     presets: ClassVar[dict[str, Preset]]
 

@@ -11,19 +11,18 @@ from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel
 from mimolink.csi.signal.precoders import MOST_RANK, eigenvectors, subband_count
+from trainer.engine.recipe import Reading
 from trainer.precoder.multipath import draw_multipath
-from trainer.precoder.recipe import MULTIPATH, PrecoderRecipe
+from trainer.precoder.recipe import MULTIPATH
 
 FIRST_SEED = 1000  # each part has the next
 PART = 1024
 
 
-def read_eigenvectors(path: Path, recipe: PrecoderRecipe) -> tuple[str, Panel, Csi]:
+def read_eigenvectors(path: Path, reading: Reading, subbands: int | None) -> tuple[str, Panel, Csi]:
     """At the file's highest rank."""
-    source = CsiSource.open(
-        path, recipe.variable, domain=recipe.domain, axes=recipe.axes, panel=recipe.panel
-    )
-    layout, quantity = source.layout, Precoders("auto", recipe.subbands)
+    source = CsiSource.open(path, **reading.read_options)
+    layout, quantity = source.layout, Precoders("auto", subbands)
     ideal = np.concatenate([quantity.ideal(csi, layout) for csi in source.blocks()])
     return source.origin, layout.panel or Panel(1, layout.antennas, 1), ideal
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from trainer.engine.recipe import Preset, Recipe
+from trainer.engine.recipe import Preset, Reading, Recipe
 from trainer.precoder.settings import NetworkSettings
 
 MULTIPATH = "multipath"
@@ -15,7 +15,7 @@ PRESETS: dict[str, Preset] = {
 }
 
 
-class PrecoderRecipe(Recipe, NetworkSettings):
+class PrecoderRecipe(Recipe, Reading, NetworkSettings):
     """Train TransNet+ for precoders, on a CSI file or on generated 3GPP channels."""
 
     presets = PRESETS
@@ -23,10 +23,6 @@ class PrecoderRecipe(Recipe, NetworkSettings):
     scenario: str | None = Field(default=None, description="Such as uma, in place of --data.")
     samples: int = Field(default=8192, gt=0, description="How many of its channels to draw.")
     mix: str = Field(default="", description=f"Scenarios or {MULTIPATH}, each half as many.")
-    variable: str | None = Field(default=None, description="The array, in a file with several.")
-    domain: str | None = Field(default=None, description="angle-delay or frequency.")
-    axes: str | None = Field(default=None, description="Such as subcarrier,antenna,sample.")
-    panel: str | None = Field(default=None, description="Such as 2x8x2; a line by default.")
     subbands: int | None = Field(default=None, gt=0, description="TS 38.214's by default.")
     values: int = Field(default=40, gt=1, description="In a layer's summary.")
     layer_bits: int = Field(default=384, ge=16, description="The largest budget of a layer.")

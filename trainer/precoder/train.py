@@ -80,7 +80,7 @@ def train_precoder(recipe: PrecoderRecipe) -> PrecoderManifest | None:
     """The manifest that was written; None in the other processes of a torchrun."""
     parent = open_parent(recipe, PrecoderManifest)
     description, panel, ideal = _eigenvectors(recipe)
-    test = read_eigenvectors(recipe.test, recipe)[2] if recipe.test else None
+    test = read_eigenvectors(recipe.test, recipe, recipe.subbands)[2] if recipe.test else None
     spec = _spec(recipe, panel, ideal.shape[1])
     if test is not None and test.shape[1:3] != ideal.shape[1:3]:
         raise InvalidInputError("--test has other ports or subbands than the training data.")
@@ -138,7 +138,7 @@ def load_precoder_weights(network: PrecoderNet, folder: ModelFolder) -> None:
 
 def _eigenvectors(recipe: PrecoderRecipe) -> tuple[str, Panel, Csi]:
     if recipe.data:
-        return read_eigenvectors(recipe.data, recipe)
+        return read_eigenvectors(recipe.data, recipe, recipe.subbands)
     if not recipe.scenario:
         raise InvalidInputError("there is nothing to train on. Give --data or --scenario.")
     panel = Panel.parse(recipe.panel) if recipe.panel else tr38901.PANEL

@@ -21,9 +21,9 @@ from mimolink.csi.codecs.nesting import (
     Tracked,
     mismatched_header,
 )
-from mimolink.csi.codecs.quantity import CHANNEL, Quantity
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.coding.bitstream import BitFields, Packed, bytes_for, unpack_bits, width_for
-from mimolink.csi.signal.layout import Layout
+from mimolink.csi.signal.layout import Domain, Layout
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.radio.crc import passes_crc
 
@@ -80,6 +80,14 @@ class Header:
     @cached_property
     def row_bytes(self) -> int:
         return bytes_for(self.bits)
+
+    @property
+    def precoder_layout(self) -> Layout:
+        """That of the ideal precoders, as an input: 3GPP's target CSI."""
+        if not isinstance(quantity := self.quantity, Precoders):
+            raise InvalidInputError("these codewords hold a channel, which precoders cannot score.")
+        shape = quantity.layers(self.layout), quantity.bands(self.layout), self.layout.antennas
+        return Layout(shape, Domain.PRECODERS, self.layout.panel)
 
     @property
     def as_part(self) -> Part:

@@ -15,6 +15,7 @@ from mimolink.csi.signal.precoders import (
     MOST_SUBBANDS,
     SUBBANDS,
     eigenvectors,
+    given_precoders,
     mean_sgcs,
     orthonormal_layers,
     standard_edges,
@@ -35,6 +36,8 @@ class Channel:
 
     def shape(self, layout: Layout) -> tuple[int, ...]:
         """Of one recovered sample."""
+        if layout.of_precoders:
+            raise InvalidInputError("this needs a channel, and the input is precoders.")
         return layout.shape
 
     def restore(self, recovered: Csi, arrangement: Arrangement | None) -> Csi:
@@ -95,6 +98,8 @@ class Precoders:
         """The number of columns."""
         most = min(layout.ue_antennas, layout.antennas, MOST_RANK)
         layers = most if self.rank == "auto" else self.rank or 1
+        if layers > most and layout.of_precoders:
+            raise InvalidInputError(f"precoders of {layout} have no rank {layers}. Ask for less.")
         if layers > most:
             raise InvalidInputError(
                 f"rank {layers} needs {layers} antennas at each end, and a sample of {layout} has "
@@ -104,6 +109,12 @@ class Precoders:
 
     def bands(self, layout: Layout) -> int:
         """The number of subbands."""
+        if layout.of_precoders:
+            if self.subbands not in (None, layout.length):
+                raise InvalidInputError(
+                    f"precoders of {layout} keep their subbands. Leave out --subbands."
+                )
+            return layout.length
         subcarriers = subcarriers_of(layout)
         if self.rank is None:
             return min(SUBBANDS, subcarriers)
@@ -139,6 +150,8 @@ class Precoders:
 
     def ideal(self, csi: Csi, layout: Layout) -> Csi:
         """(samples, subbands, ports, layers): what a perfect report would give."""
+        if layout.of_precoders:
+            return given_precoders(csi, layout, self.layers(layout))
         if self.rank is None:
             return subband_precoders(csi, layout)[..., None]
         return eigenvectors(csi, layout, self.layers(layout), self.bands(layout), self.bwp_start)

@@ -9,6 +9,7 @@ from mimolink.core import limits
 from mimolink.csi.codecs.quantity import Precoders, Rank
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError
 from mimolink.radio.crc import POLYNOMIALS
 
@@ -129,7 +130,17 @@ class Coding:
             found["snr_db"] = source.shared_snr_db
         if source.layout.panel and not source.stated.get("panel"):
             found["panel_is_found"] = True
-        return replace(self, **found) if found else self
+        return (replace(self, **found) if found else self).for_layout(source.layout)
+
+    def for_layout(self, layout: Layout) -> Self:
+        """Input that is precoders is sent as precoders, and by default with all its layers."""
+        if not layout.of_precoders:
+            return self
+        if self.predict or (self.precoders and self.precoders.rank == "auto"):
+            raise InvalidInputError("--predict and --rank auto need a channel, and not precoders.")
+        return replace(
+            self, precoders=self.precoders or Precoders(layout.ue_antennas, layout.length)
+        )
 
     @property
     def needs_snr(self) -> bool:

@@ -77,6 +77,8 @@ class EigenvectorCodec(PrecoderCodec):
         return Layout(shape, Domain.FREQUENCY, layout.panel)
 
     def _sends_channel(self, layout: Layout) -> bool:
+        if layout.of_precoders:
+            return False
         prefers = self.inner.prefers_channel and self._takes(layout)
         return prefers or not self._takes(self._layer_layout(layout))
 

@@ -9,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.csi.signal.layout import AXES, Csi, Domain, Layout, Panel
+from mimolink.csi.signal.layout import AXES, OUTER_AXIS, Csi, Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 
 SAMPLE_AXES = ("sample", "time")
 PORT_AXES = ("polarisation", "antenna", "column", "row")
-BATCH_ORDER = (*SAMPLE_AXES, "ue", "angle", "delay", "subcarrier", *PORT_AXES)
+PRECODER_AXES = ("layer", "subband", "port")
+BATCH_ORDER = (*SAMPLE_AXES, "ue", "angle", "delay", "subcarrier", *PORT_AXES, *PRECODER_AXES)
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,17 @@ class Arrangement:
         in_frequency = inner <= {"subcarrier", *PORT_AXES} and not (
             "antenna" in inner and inner & {"column", "row"}
         )
+        of_precoders = {"subband", "port"} <= {*named} <= {"time", *PRECODER_AXES}
         if (
             len(set(named)) < len(named)
             or not inner
-            or not (in_frequency or inner <= {"angle", "delay"})
+            or not (in_frequency or of_precoders or inner <= {"angle", "delay"})
         ):
             raise InvalidInputError(
                 f"{','.join(self.names)} are not the axes of CSI. Name angle and delay, or "
                 "subcarrier and antenna (or polarisation, column and row), with any of sample, "
-                "time, ue and part (real, imaginary). Only sample may be named twice."
+                "time, ue and part (real, imaginary). Only sample may be named twice. "
+                "Precoders have subband, port and layer, in place of subcarrier, antenna and ue."
             )
 
     @classmethod
@@ -80,17 +83,22 @@ class Arrangement:
 
     @property
     def domain(self) -> Domain:
+        if "subband" in self.names:
+            return Domain.PRECODERS
         in_taps = {*self.names} & {*AXES[Domain.ANGLE_DELAY]}
         return Domain.ANGLE_DELAY if in_taps else Domain.FREQUENCY
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
-        matrix = self.size("angle", "subcarrier"), self.size("delay", *PORT_AXES)
-        return (self.size("ue"), *matrix) if "ue" in self.names else matrix
+        outer = OUTER_AXIS[self.domain]
+        matrix = self.size("angle", "subcarrier", "subband"), self.size("delay", "port", *PORT_AXES)
+        return (self.size(outer), *matrix) if outer in self.names else matrix
 
     @property
     def counts(self) -> dict[str, int]:
         """The samples, UE antennas, subcarriers or taps, and antennas."""
+        if self.domain == Domain.PRECODERS:
+            return {"samples": self.samples} | {f"{n}s": self.size(n) for n in PRECODER_AXES}
         length = "subcarriers" if self.domain == Domain.FREQUENCY else "taps"
         return {
             "samples": self.samples,
@@ -135,9 +143,20 @@ class Arrangement:
         return csi.reshape(fitted._batch_shape).transpose(fitted._from_batch)
 
     def restore_precoders(self, precoders: NDArray[Any]) -> NDArray[Any]:
-        """A batch of precoders, as (samples, [time,] ...)."""
+        """A batch of precoders: with these axes if they are such, or as (samples, [time,] ...)."""
+        if self.domain == Domain.PRECODERS:
+            layers = np.moveaxis(precoders.reshape(*precoders.shape[:3], -1), -1, 1)
+            sizes = zip(self.names, self.shape, strict=True)
+            shape = tuple(layers.shape[1] if name == "layer" else size for name, size in sizes)
+            return type(self)(self.names, shape).restore(layers)
         steps = self.with_samples(len(precoders)).steps
         return precoders.reshape(-1, steps, *precoders.shape[1:]) if steps else precoders
+
+    def precoder_axes(self, has_layers: bool) -> str:
+        """Those that `restore_precoders` gives."""
+        if self.domain == Domain.PRECODERS:
+            return ",".join(self.names)
+        return f"sample,{'time,' * bool(self.steps)}subband,port{',layer' * has_layers}"
 
     def to_batch(self, values: NDArray[Any]) -> NDArray[Any]:
         """An array with these axes, or one of its `pieces`, as a batch."""

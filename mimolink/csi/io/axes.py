@@ -22,7 +22,7 @@ PRESETS = {
     "deepmimo": "sample,ue,antenna,subcarrier,time",
     "nr-toolbox": "subcarrier,time,ue,antenna",
 }
-OFTEN_ABSENT = ("time", "ue", "sample", "polarisation", "row")  # the likeliest first
+OFTEN_ABSENT = ("time", "ue", "layer", "sample", "polarisation", "row")  # the likeliest first
 
 
 @dataclass(frozen=True)

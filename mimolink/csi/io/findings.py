@@ -67,9 +67,10 @@ class Findings:
     @cached_property
     def notes(self) -> list[str]:
         """What was found or is in doubt, each with the flag that settles it."""
-        if not len(self._probe):
-            return []
-        notes = self._of_axes(), self._of_panel(), self._of_junk(), self._of_jumps()
+        if len(self._probe):
+            notes = [self._of_axes(), self._of_panel(), self._of_junk(), self._of_jumps()]
+        else:
+            notes = [self._of_panel()]
         return [note for note in notes if note]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,6 +84,8 @@ class Findings:
 
     @cached_property
     def _probe(self) -> Csi:
+        if self.layout.of_precoders:  # which show no noise and no junk
+            return self._read(0, 0)
         return self._some(min(max(PROBE_VALUES // self.layout.size, FEWEST_SAMPLES), MOST_SAMPLES))
 
     @cached_property

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from mimolink.csi.io import benchmark
 from mimolink.csi.io.axes import Reading, named_reading, parse_domain
 from mimolink.csi.io.inference import check_flat_order, infer_axes
-from mimolink.csi.io.options import ReadOptions, overridden
+from mimolink.csi.io.options import ReadOptions, domain_of, overridden
 from mimolink.csi.io.orders import misfit
+from mimolink.csi.io.precoder_axes import infer_precoder_axes, refuse_precoders
 from mimolink.csi.io.probe import Piece, normalised, probe, without_constants
 from mimolink.csi.io.stored_array import NUMBERS, Stored
 from mimolink.csi.signal.layout import Domain, Panel
@@ -46,6 +47,10 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
     domain = parse_domain(text) if (text := options.get("domain")) else None
     if panel:
         Panel.parse(panel)
+    if (domain or domain_of(axes or "")) == Domain.PRECODERS:
+        return _precoder_forms(arrays, axes or infer_precoder_axes(arrays[0]), panel)
+    if not domain and domain_of(axes or "") == Domain.FREQUENCY:
+        refuse_precoders(arrays[0])
     as_stored, is_stated = arrays[0], bool(axes or domain)
     unflattened = [benchmark.unflattened(array, axes) for array in arrays]
     arrays, flat_axes = [array for array, _ in unflattened], unflattened[0][1]
@@ -67,6 +72,15 @@ def _forms_of_kind(arrays: list[Stored], options: ReadOptions) -> list[Form]:
     if offset and layout.in_frequency:
         raise _unknown_offset(offset, first.origin)
     return forms
+
+
+def _precoder_forms(arrays: list[Stored], axes: str, panel: str | None) -> list[Form]:
+    if domain_of(axes) != Domain.PRECODERS:
+        raise InvalidInputError(
+            f"{axes} are not the axes of precoders. Name subband and port, with any of sample, "
+            "time, layer and part."
+        )
+    return [Form(array, _read_as(array, axes, panel)) for array in arrays]
 
 
 def _inferred(stored: Stored, pieces: list[Piece], domain: Domain | None, panel: str | None) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from mimolink.csi.io.axes import PRESETS
-from mimolink.csi.signal.layout import AXES, Domain
+from mimolink.csi.signal.layout import AXES, OUTER_AXIS, Domain
 from mimolink.errors import InvalidInputError
 
 COLLECTED_PREFIX = "collected-v1-"
@@ -16,6 +16,7 @@ class ReadOptions(TypedDict, total=False):
 
     variable: str | None  # the array in a file of several: "H", "s.channel.H" or "H_re,H_im"
     domain: str | None  # "angle-delay" or "frequency"
+    precoders: bool | None  # it is (samples, [time,] subbands, ports, [rank]), and not a channel
     axes: str | None  # "subcarrier,antenna,sample", or a preset such as "sionna"
     panel: str | None  # "2x8x2"
     subcarriers: str | None  # "ascending", "fft", or each row's index: "-28..-1,1..28"
@@ -31,7 +32,7 @@ def check_options(options: ReadOptions) -> None:
             f"there are {', '.join(ReadOptions.__annotations__)}."
         )
     for name, value in options.items():
-        if not isinstance(value, str | None):
+        if name != "precoders" and not isinstance(value, str | None):
             raise InvalidInputError(f"give {name} as text, as for --{name}, not as {value!r}.")
 
 
@@ -46,8 +47,14 @@ def stated_by_name(path: Path) -> ReadOptions:
         elif re.fullmatch(r"[12]x\d+x\d+", word):
             stated["panel"] = word
     if path.name.startswith(COLLECTED_PREFIX) and (domain := stated.get("domain")):
-        stated["axes"] = ",".join(("sample", "ue", *AXES[Domain(domain)]))
+        stated["axes"] = ",".join(("sample", OUTER_AXIS[Domain(domain)], *AXES[Domain(domain)]))
     return stated
+
+
+def domain_of(axes: str) -> Domain:
+    if "subband" in axes:
+        return Domain.PRECODERS
+    return Domain.ANGLE_DELAY if "delay" in axes else Domain.FREQUENCY
 
 
 def overridden(options: ReadOptions, by: ReadOptions) -> ReadOptions:
@@ -55,7 +62,6 @@ def overridden(options: ReadOptions, by: ReadOptions) -> ReadOptions:
     kept = options.copy()
     if by.get("axes"):
         kept.pop("domain", None)
-    in_taps = "delay" in (options.get("axes") or "")
-    if by.get("domain") not in (None, Domain.ANGLE_DELAY if in_taps else Domain.FREQUENCY):
+    if by.get("domain") not in (None, domain_of(options.get("axes") or "")):
         kept.pop("axes", None)
     return kept | cast(ReadOptions, {key: value for key, value in by.items() if value})

@@ -20,7 +20,7 @@ from mimolink.csi.io.axes import Axes
 from mimolink.csi.io.findings import Findings
 from mimolink.csi.io.form import Form, forms_of
 from mimolink.csi.io.inference import is_plainly_in_taps
-from mimolink.csi.io.options import ReadOptions, check_options, overridden
+from mimolink.csi.io.options import ReadOptions, check_options, domain_of, overridden
 from mimolink.csi.io.stored_array import Stored
 from mimolink.csi.signal.grid import parse_nulls
 from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel, check_finite
@@ -39,6 +39,10 @@ class CsiSource:
     """
 
     def __init__(self, arrays: list[Stored], origin: str, options: ReadOptions) -> None:
+        if options.get("precoders"):
+            if options.get("domain") not in (None, Domain.PRECODERS):
+                raise InvalidInputError("precoders have no --domain. Give one or the other.")
+            options = options | {"domain": Domain.PRECODERS}
         if _states_rows(options) and not (options.get("domain") or options.get("axes")):
             options = options | {"domain": Domain.FREQUENCY}
         self.origin, forms = origin, forms_of(arrays, options)
@@ -64,7 +68,7 @@ class CsiSource:
                 raise InvalidInputError("a CsiSource is already read: give options as it is made.")
             return csi
         source = cls.unsurveyed(csi, options)
-        is_quick = not source.layout.in_frequency and len(source) < LEAST_SURVEYED_TAPS
+        is_quick = source.layout.domain == Domain.ANGLE_DELAY and len(source) < LEAST_SURVEYED_TAPS
         return (
             source
             if is_quick and not (source.layout.panel or _states_rows(options))
@@ -89,8 +93,17 @@ class CsiSource:
             return csi
         values = as_array(csi)
         _, own_axes = benchmark.unflattened(Stored.of(values))
-        is_benchmarks = own_axes and len(axes) > 2 and axes != ("sample", "delay", "angle")
-        return cls.unsurveyed(values, {"axes": None if is_benchmarks else ",".join(axes)})
+        is_benchmarks = (
+            own_axes
+            and len(axes) > 2
+            and "subband" not in axes
+            and axes != ("sample", "delay", "angle")
+        )
+        names = ",".join(axes)
+        stated = (
+            ReadOptions() if is_benchmarks else ReadOptions(axes=names, domain=domain_of(names))
+        )
+        return cls.unsurveyed(values, stated)
 
     @classmethod
     def open(
@@ -179,7 +192,7 @@ def _states_rows(options: ReadOptions) -> bool:
 
 def _needs_no_probe(values: NDArray[Any], options: ReadOptions) -> bool:
     is_batch = values.dtype.kind == "c" and values.size and values.ndim <= 4
-    if not is_batch or options.get("axes") or _states_rows(options):
+    if not is_batch or options.get("axes") or options.get("precoders") or _states_rows(options):
         return False
     domain = options.get("domain")
     return domain == Domain.ANGLE_DELAY if domain else is_plainly_in_taps(values)

@@ -23,9 +23,15 @@ BLOCK_BYTES = 2 * limits.MIB
 class Domain(StrEnum):
     ANGLE_DELAY = "angle-delay"
     FREQUENCY = "frequency"
+    PRECODERS = "precoders"
 
 
-AXES = {Domain.ANGLE_DELAY: ("angle", "delay"), Domain.FREQUENCY: ("subcarrier", "antenna")}
+AXES = {
+    Domain.ANGLE_DELAY: ("angle", "delay"),
+    Domain.FREQUENCY: ("subcarrier", "antenna"),
+    Domain.PRECODERS: ("subband", "port"),
+}
+OUTER_AXIS = {Domain.ANGLE_DELAY: "ue", Domain.FREQUENCY: "ue", Domain.PRECODERS: "layer"}
 
 
 class Panel(NamedTuple):
@@ -49,7 +55,10 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """One sample: ([UE antennas,] angles, taps), or ([UE antennas,] subcarriers, antennas)."""
+    """One sample: ([UE antennas,] angles, taps), or ([UE antennas,] subcarriers, antennas).
+
+    Precoders are ([layers,] subbands, ports), and their layers count as `ue_antennas`.
+    """
 
     shape: tuple[int, ...]
     domain: Domain = Domain.ANGLE_DELAY
@@ -96,13 +105,17 @@ class Layout:
         return self.domain == Domain.FREQUENCY
 
     @cached_property
+    def of_precoders(self) -> bool:
+        return self.domain == Domain.PRECODERS
+
+    @cached_property
     def antennas(self) -> int:
-        return self.shape[-1 if self.in_frequency else -2]
+        return self.shape[-2 if self.domain == Domain.ANGLE_DELAY else -1]
 
     @cached_property
     def length(self) -> int:
-        """The number of taps, or of subcarriers."""
-        return self.shape[-2 if self.in_frequency else -1]
+        """The number of taps, subcarriers or subbands."""
+        return self.shape[-1 if self.domain == Domain.ANGLE_DELAY else -2]
 
     @cached_property
     def ue_antennas(self) -> int:
@@ -129,7 +142,7 @@ class Layout:
     @cached_property
     def axes(self) -> tuple[str, ...]:
         """The names of a batch's axes."""
-        return ("sample", *("ue",) * (len(self.shape) - 2), *AXES[self.domain])
+        return ("sample", *(OUTER_AXIS[self.domain],) * (len(self.shape) - 2), *AXES[self.domain])
 
     def zeroed(self, csi: Csi) -> Csi:
         """Samples with zeros at the nulls. They are copied only if they held something there."""

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core.arrays import Complexes
-from mimolink.csi.signal.layout import Csi, Domain, Layout
-from mimolink.csi.signal.transforms import subcarriers_of, unit_response, unit_vectors
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.transforms import unit_norm, unit_response, unit_vectors
 
 SUBBANDS = 13  # where TS 38.214 sets no size
 MOST_RANK = 4
@@ -67,6 +67,12 @@ def eigenvectors(csi: Csi, layout: Layout, rank: int, subbands: int, bwp_start: 
     alike = (np.stack([*same], 1, dtype=np.complex128) for _, same in groupby(bands, np.shape))
     rows = (each.reshape(*each.shape[:2], -1, layout.antennas) for each in alike)
     return np.concatenate([_strongest_layers(each, rank) for each in rows], 1)
+
+
+def given_precoders(csi: Csi, layout: Layout, rank: int) -> Csi:
+    """The first layers of input that is precoders already, as `eigenvectors` would give them."""
+    layers = unit_norm(csi).reshape(len(csi), -1, *layout.shape[-2:])[:, :rank]
+    return np.moveaxis(unit_vectors(layers), 1, -1)
 
 
 def _strongest_layers(rows: Complexes, rank: int) -> Csi:
@@ -137,16 +143,6 @@ def subband_precoders(csi: Csi, layout: Layout) -> Csi:
             precoder = _strongest_eigenvector(rows.mT.conj() @ rows)
         precoders.append(precoder[..., 0])
     return unit_vectors(np.stack(precoders, axis=1))
-
-
-def eigenvector_layout(layout: Layout) -> Layout:
-    subbands = min(SUBBANDS, subcarriers_of(layout))
-    return Layout((subbands, layout.antennas), Domain.FREQUENCY, layout.panel)
-
-
-def eigenvector_channel(csi: Csi, layout: Layout) -> Csi:
-    """(samples, subbands, antennas) CSI whose precoders are those of `csi`, and no more."""
-    return as_channels(subband_precoders(csi, layout)[..., None])[:, 0]
 
 
 def as_channels(precoders: Csi) -> Csi:

@@ -38,7 +38,8 @@ class Survey:
     ) -> None:
         if (subcarriers or nulls) and not layout.in_frequency:
             raise InvalidInputError(
-                "this CSI is read as angles and taps, which have no subcarriers or nulls. "
+                f"this CSI is read as {'precoders' if layout.of_precoders else 'angles and taps'}, "
+                "which have no subcarriers or nulls. "
                 "Give --domain frequency, or leave out --subcarriers and --nulls."
             )
         rows, antennas, has_rows = layout.length, layout.antennas, layout.in_frequency
@@ -139,10 +140,10 @@ class Survey:
         self._find_order(csi)
         if not self._panel:
             some = csi[evenly_spaced(len(csi), PROBE_SAMPLES)]
-            in_frequency = self._given.in_frequency
+            has_ports = self._given.in_frequency or self._given.of_precoders
             ports = (
                 some * self._live
-                if in_frequency
+                if has_ports
                 else to_frequency(unit_norm(some), self._given.length)
             )
             self._panel = find_panel(ports)

@@ -32,7 +32,7 @@ def fit_site(name: str, reports: Csi, layout: Layout) -> SiteFit:
     """reports: (samples, *layout.shape), in the order that they were measured."""
     if not layout.in_frequency:
         raise InvalidInputError(
-            "a site is calibrated on frequency responses, and this CSI is read as angles and taps. "
+            "a site is calibrated on frequency responses, and not on taps or precoders. "
             "Give (samples, subcarriers, antennas), with --domain frequency."
         )
     known, held_out = hold_out(reports, LEAST_REPORTS, "calibration")
