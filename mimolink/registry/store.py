@@ -9,11 +9,12 @@ from pathlib import Path
 from mimolink.errors import SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.kinds import Model, load, versions_of
+from mimolink.runtime.cpu_only import on_cpu
 from mimolink.runtime.folder import ModelFolder, find_model_folders
 from mimolink.runtime.graphs import check_self_contained
 from mimolink.runtime.manifests import Manifest
 from mimolink.runtime.manifests.base import DECODER, ENCODER
-from mimolink.runtime.sessions import Runtime, on_cpu
+from mimolink.runtime.sessions import Runtime
 
 MOST_RETIRED = 8
 

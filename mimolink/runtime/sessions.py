@@ -6,8 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
-from contextvars import ContextVar
+from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
 from threading import Lock
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 from mimolink.core.arrays import Floats
 from mimolink.core.parallel import cut
 from mimolink.errors import SetupError, require
+from mimolink.runtime.cpu_only import is_cpu_only
 
 require("onnxruntime", "cpu", "gpu")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
@@ -44,18 +44,7 @@ Network = Callable[..., Floats]
 Tables = dict[str, Array]  # inputs with no batch axis, by name
 
 log = logging.getLogger(__name__)
-_cpu_only = ContextVar("cpu_only", default=False)
 _capturing = Lock()
-
-
-@contextmanager
-def on_cpu() -> Iterator[None]:
-    """Within it, every model runs as it would with `--device cpu`, and takes no GPU memory."""
-    token = _cpu_only.set(True)
-    try:
-        yield
-    finally:
-        _cpu_only.reset(token)
 
 
 def _session(graph: bytes, device: str, batch: int | None = None) -> ort.InferenceSession:
@@ -249,7 +238,7 @@ class Runtime:
     @property
     def is_bound_here(self) -> bool:
         """Whether they do for this caller, who may be within `on_cpu`."""
-        return self.is_bound and not _cpu_only.get()
+        return self.is_bound and not is_cpu_only.get()
 
     def load(self, graph: bytes, cuda_batches: Sequence[int] = CUDA_BATCHES) -> Network:
         """A network, warm on the CPU. cuda_batches: the sizes that a GPU pads a batch to."""

@@ -27,11 +27,12 @@ from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.coding.bitstream import BitFields, Bits, Packed, pack_bits, unpack_bits
 from mimolink.csi.signal.layout import Csi, Domain, Layout, Panel
 from mimolink.errors import InvalidInputError, SetupError
+from mimolink.runtime.cpu_only import on_cpu
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.precoder import PrecoderSpec
 from mimolink.runtime.manifests.transnet import QUANTISER
-from mimolink.runtime.sessions import Runtime, on_cpu
+from mimolink.runtime.sessions import Runtime
 
 LEAST_PAYLOAD = 4  # a layer's bits, past its side information
 SECONDS_PER_LAYER = 4e-4

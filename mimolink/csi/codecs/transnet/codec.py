@@ -16,10 +16,11 @@ from mimolink.csi.coding.quantiser import Quantiser
 from mimolink.csi.signal.layout import Csi, Domain, Layout
 from mimolink.csi.signal.window import cut_windows, has_nulls, offset_bits, spread_windows
 from mimolink.errors import InvalidInputError, SetupError, TooFewBitsError
+from mimolink.runtime.cpu_only import on_cpu
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER, CsiSpec
-from mimolink.runtime.sessions import Runtime, on_cpu
+from mimolink.runtime.sessions import Runtime
 
 QUICK_VALUES = 2**15
 LINEAR_QUICK_VALUES = 2**16  # with no attention, a sample takes far less time

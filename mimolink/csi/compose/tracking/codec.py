@@ -36,7 +36,7 @@ from mimolink.csi.signal.nmse import nmse_ratios
 from mimolink.csi.signal.precoders import mean_sgcs
 from mimolink.csi.signal.prediction import Predictor
 from mimolink.errors import InvalidInputError, OutOfStepError
-from mimolink.runtime.sessions import on_cpu
+from mimolink.runtime.cpu_only import on_cpu
 
 TRACKER = "track-2"  # changes whenever the meaning of an update's bits does
 NUMBER_BITS = 3
