@@ -84,7 +84,7 @@ def choose_scheme(plan_of: Callable[[Coding], Plan], coding: Coding, uplink: Upl
             f"no report of {usual.codec.name} fits 5G's code in {uplink.symbols} symbols. "
             "Give more --uplink-symbols, or another codec."
         )
-    _, format = max(options, key=lambda option: option[0])
+    _, format = max(options, key=lambda option: round(option[0], 6))  # or else the shortest
     return scheme_of(plan_of(replace(coding, bits=format.digital_bits)), format)
 
 

@@ -15,15 +15,18 @@ from scipy import fft
 
 from mimolink.core.arrays import Floats
 from mimolink.csi.codecs.header import Header
-from mimolink.csi.codecs.quantity import Precoders
+from mimolink.csi.codecs.quantity import Channel, Precoders
 from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.csi.signal.precoders import orthonormal_layers
 from mimolink.csi.signal.transforms import normalised, scaled, to_angle_delay, to_frequency
 from mimolink.radio.qam import Symbols
 
+Widths = tuple[float, ...]
+
 # A response is (samples, UE antennas or layers, subcarriers, polarisations, columns, rows).
 AXES, PORTS = (2, 4, 5), (3, 4, 5)
-BLUR_WIDTHS = (2.0, 0.6, 0.4)  # of a Cauchy kernel along each of AXES, in cells
+# Of a Cauchy kernel along each of AXES, in cells.
+BLUR_WIDTHS = {Channel: (1.0, 0.6, 0.4), Precoders: (2.0, 0.6, 0.4)}
 SHARPNESS = 1.5  # the power of the blurred magnitudes that a variance follows
 HALF_SHARE_CELLS = 24  # of each layer or UE antenna: so many hold half of a short base's residual
 LEVEL_VARIANCE = 0.3  # of a residual's power over that expected, from one report to another
@@ -55,7 +58,9 @@ class Refinement:
         shrinkage = math.sqrt(1 - error) if isinstance(self._quantity, Precoders) else 1
         self._shape, self._base = base.shape, shrinkage * self._to_response(unit)
         self._centring = _centring(self._base)
-        variances = _variances(self._to_cells(self._base)).reshape(len(base), -1)
+        variances = _variances(
+            self._to_cells(self._base), BLUR_WIDTHS[type(self._quantity)]
+        ).reshape(len(base), -1)
         ranks = np.rint(-RANKS_PER_OCTAVE * np.log2(variances)).astype(np.int16)
         self._sent = ranks.argsort(kind="stable")[:, :count]
         variances = np.take_along_axis(variances, self._sent, 1)
@@ -124,18 +129,17 @@ def _centring(response: Csi) -> Csi:
     return ramps
 
 
-def _variances(cells: Csi) -> Floats:
+def _variances(cells: Csi, widths: Widths) -> Floats:
     """In any scale. UE antennas, layers and polarisations share their paths, and so are pooled."""
     pooled = fft.fftn(abs(cells).mean((1, 3), keepdims=True), axes=AXES)
-    blurred = fft.ifftn(pooled * _blur_spectrum(pooled.shape[1:]), axes=AXES).real
+    blurred = fft.ifftn(pooled * _blur_spectrum((1, *pooled.shape[1:]), widths), axes=AXES).real
     return np.broadcast_to(abs(blurred) ** SHARPNESS + 1e-12, cells.shape)
 
 
 @lru_cache(16)
-def _blur_spectrum(shape: tuple[int, ...]) -> Floats:
-    cells = np.indices((1, *shape), sparse=True)
-    distances = (np.minimum(cells[axis], shape[axis - 1] - cells[axis]) for axis in AXES)
-    kernel = math.prod(
-        1 / (1 + (far / width) ** 2) for far, width in zip(distances, BLUR_WIDTHS, strict=True)
-    )
+def _blur_spectrum(shape: tuple[int, ...], widths: Widths) -> Floats:
+    kernel, places = np.ones(1), np.indices(shape, sparse=True)
+    for axis, width in zip(AXES, widths, strict=True):
+        distances = np.minimum(places[axis], shape[axis] - places[axis])
+        kernel = kernel / (1 + (distances / width) ** 2)
     return fft.fftn(kernel).real.astype(np.float32)
