@@ -41,7 +41,7 @@ REFRESHES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, REFRESH_REPORTS]
 
 
 class Law(NamedTuple):
-    """An untrained codec's error in b bits a layer: floor + (1 - floor) · half / (half + b)."""
+    """A codec's error in b bits a layer: floor + (1 - floor) · half / (half + b)."""
 
     half: float
     floor: float = 0
@@ -145,15 +145,15 @@ def _snrs(uplink: Uplink) -> tuple[Float64Array, Float64Array]:
 
 
 def _expected_error(plan: Plan) -> float:
-    """As a ratio: a trained model's on its validation data, or else by a law."""
+    """As a ratio: by a law or, for a trained model of channels, on its validation data."""
     codec, header = plan
-    if validated := codec.validated(header):
-        return min(10 ** (validated.error_db / 10), 0.99)
     quantity, law, rows = header.quantity, CHANNEL_LAW, 1
     if isinstance(quantity, Precoders):
         law = CODEBOOK_LAWS.get(codec.name, PRECODER_LAW)
         rows = quantity.layers(header.layout) if quantity.rank != "auto" else 1
-    bits = max(header.bits / rows - law.overhead, 1)
+    elif validated := codec.validated(header):
+        return min(10 ** (validated.error_db / 10), 0.99)
+    bits = max(header.bits / rows - law.overhead, 0.1)
     return law.floor + (1 - law.floor) * law.half / (law.half + bits)
 
 
