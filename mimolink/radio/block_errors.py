@@ -20,7 +20,7 @@ Float64Array = NDArray[np.float64]
 
 TABLE_SNRS_DB = np.arange(-40, 40.1, 0.5)
 # The gap at 32 QPSK symbols, and its rise with each doubling of those and with each further bit.
-GAP_DB, GAP_DB_PER_OCTAVE, GAP_DB_PER_BIT = -0.35, 0.25, 0.2
+GAP_DB, GAP_DB_PER_OCTAVE, GAP_DB_PER_BIT = -0.35, 0.25, 0.17
 
 
 def block_error_rate(

@@ -25,7 +25,7 @@ from mimolink.radio.qam import MODULATIONS
 from mimolink.uplink.channel import RECEIVE_ANTENNAS
 from mimolink.uplink.latent import Latent
 from mimolink.uplink.refinement import cell_count, sent_share
-from mimolink.uplink.schemes import Joint, Scheme, Separate
+from mimolink.uplink.schemes import MOST_ANALOGUE_EXCESS, Joint, Scheme, Separate
 from mimolink.uplink.transmission import SymbolFormat
 
 SCHEMES: dict[str, type[Scheme]] = {scheme.id: scheme for scheme in (Separate, Joint, Latent)}
@@ -34,7 +34,7 @@ SCHEMES: dict[str, type[Scheme]] = {scheme.id: scheme for scheme in (Separate, J
 PAYLOADS = (12, 16, 19, *accumulate(range(86), lambda bits, _: bits + 1 + bits // 20, initial=20))
 FADES_DB = np.arange(-30, 9, 0.5)
 DOUBT, DOUBT_DB = 0.25, 6  # joint allows so much chance that the SNR is lower by so much
-ANALOGUE_POWERS = np.geomspace(0.004, 1, 17)
+ANALOGUE_POWERS = np.geomspace(2**-12, 1, 25)
 ANALOGUE_DIVISORS = np.array([1, 4])  # at a low SNR, fewer values each get more power
 HALF_REFINED_SNR = 0.75  # of a value, at which the analogue layer gives half of what it could
 REFRESHES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, REFRESH_REPORTS])
@@ -112,8 +112,14 @@ def _best_format(
     counts = (-(-most // ANALOGUE_DIVISORS[: None if is_joint else 1]))[:, None, None]
     powers = (ANALOGUE_POWERS if is_joint else np.zeros(1))[:, None]
 
-    sinrs_db = -10 * np.log10(powers + (1 + powers) / snrs)
-    arrivals = chances * (1 - block_error_rate(bits, symbols, symbol_bits, sinrs_db))
+    def arrives(powers: Float64Array, snrs: Float64Array | float) -> Float64Array:
+        sinrs_db = -10 * np.log10(powers + (1 + powers) / snrs)
+        return 1 - block_error_rate(bits, symbols, symbol_bits, sinrs_db)
+
+    arrivals = chances * arrives(powers, snrs)
+    if is_joint:  # at the stated SNR, even CSI that the codec finds hard must not drown itself
+        stated = 10 ** (uplink.snr_db / 10)
+        arrivals *= arrives(MOST_ANALOGUE_EXCESS * powers, stated)
     value_snrs = snrs * powers / (1 + powers) * symbols / counts
     mended = sent_share(plan.header, counts) * value_snrs / (value_snrs + HALF_REFINED_SNR)
     arrival = arrivals.sum(-1).clip(1e-9, 1 - 1e-9)

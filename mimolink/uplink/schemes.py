@@ -144,8 +144,9 @@ class Joint(Separate):
         values /= np.sqrt(np.maximum(powers(values) / MOST_ANALOGUE_EXCESS, 1))
         values = np.pad(values, [(0, 0), (0, self.format.symbols - values.shape[1])])
         analogue = spread(values.view(np.float32)).view(np.complex64)
-        symbols = super().modulate(packed, csi, base, mask) + self._amplitude * analogue
-        return np.asarray(symbols / np.sqrt(powers(symbols)), np.complex64)
+        digital = super().modulate(packed, csi, base, mask)
+        symbols = digital + self._amplitude * analogue
+        return np.asarray(symbols * np.sqrt(powers(digital) / powers(symbols)), np.complex64)
 
     def demodulate(self, received: Symbols, mask: int = 0) -> tuple[Packed, Mask]:
         return super().demodulate(received * math.sqrt(1 + self.format.analogue_power), mask)

@@ -110,6 +110,17 @@ def test_joints_analogue_layer_refines_any_layout_whatever_the_batch(outdoor, ki
     np.testing.assert_allclose(alone[0], refined[2], atol=1e-4 * abs(refined).max())
 
 
+@pytest.mark.parametrize("snr_db", [5, 15, 30, 100])
+@pytest.mark.parametrize("track", [False, True])
+def test_joint_does_not_drown_itself_on_csi_that_its_codec_finds_hard(snr_db, track):
+    csi = noise(6, 13, 32)
+    air = {"uplink_symbols": 64, "uplink_snr_db": snr_db, "domain": "frequency"}
+    csi[1] = 0
+    sent = PATHS.transmit(csi, uplink_scheme="joint", track=track, **air, **PANEL)
+    precoders, failed = over(PATHS, sent, snr_db)
+    assert not failed.any() and np.isfinite(precoders).all()
+
+
 @pytest.mark.parametrize("normalises", [False, True])
 def test_an_imported_networks_latent_values_are_its_symbols(tmp_path, indoor, normalises):
     rng = np.random.default_rng(0)
