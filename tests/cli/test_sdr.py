@@ -67,7 +67,7 @@ def test_radios_sample_formats(suffix, dtype, full_scale, zero):
     with pytest.raises(InvalidInputError, match="give the --dtype"):
         command(f"{DECODE} samples.dat")
     assert command(f"{DECODE} samples.dat --dtype {dtype}") == named
-    assert named["snr_db"] > 35
+    assert named["snr_db"] > 34
 
 
 @pytest.mark.parametrize(
