@@ -60,7 +60,7 @@ def test_from_a_capture_to_a_tracked_link(folder):
 
 
 def test_from_a_photograph_to_a_radio_and_back(folder):
-    assert figure("psnr_db", walk_through("SDR", folder)) == pytest.approx(51.7, abs=0.5)
+    assert figure("psnr_db", walk_through("SDR", folder)) == pytest.approx(53.2, abs=0.5)
 
 
 @pytest.mark.parametrize(

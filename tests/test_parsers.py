@@ -29,6 +29,7 @@ from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import MimolinkError, OutOfStepError
 from mimolink.image.photo import digital
+from mimolink.image.photo.allocation import Stack
 from mimolink.image.symbol_files import Header, open_recording, read_header, write_symbols
 from mimolink.link import images, sdr
 from mimolink.registry.catalogue import Catalogue
@@ -256,5 +257,6 @@ def test_any_sigmf_recording_of_symbols(catalogue, sent, scratch, data, value):
 def test_any_digital_layer_under_a_good_crc(sent, seed, length):
     codec, encoded = sent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(digital, "extract", lambda *_: np.unpackbits(any_bytes(seed, length // 8)))
+        bits = np.unpackbits(any_bytes(seed, length // 8))
+        patch.setattr(digital, "extract", lambda *_: (bits, Stack(80, (1,), 0)))
         assert images.decode_in_parts(codec, encoded, encoded.symbols).image.shape == encoded.shape

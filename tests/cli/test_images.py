@@ -30,7 +30,7 @@ def test_symbols_cross_a_radio_of_unknown_gain_as_npy(image):
         command("decode-image heard.npy --out a.png")
     printed = command("decode-image heard.npy --header sent.json --reference sent.png --out a.png")
     figure = psnr_db(image, np.asarray(Image.open("a.png")))
-    assert f"{figure:.2f}" in printed and figure == pytest.approx(47.76, abs=0.4)
+    assert f"{figure:.2f}" in printed and figure == pytest.approx(48.62, abs=0.4)
     np.save("heard.npy", heard[1:])
     with pytest.raises(InvalidInputError, match="needs 5,760"):
         command("decode-image heard.npy --header sent.json --out a.png")

@@ -295,7 +295,7 @@ def test_the_wheel_carries_its_protos_and_types_and_runs_the_demo(image):
     )
     assert (results["codec"], results["bits_per_sample"]) == ("transnet-indoor-16", 1024)
     assert results["nmse_db"] == pytest.approx(-26.7, abs=0.5)
-    assert results["psnr_db"] == pytest.approx(35.2, abs=0.5)
+    assert results["psnr_db"] == pytest.approx(35.7, abs=0.5)
 
 
 def test_prometheus_answers_for_latency_and_nmse(stack):

@@ -46,7 +46,7 @@ def test_fine_tuning_starts_from_the_shipped_denoiser(photograph, monkeypatch):
 
 
 def test_a_short_run_learns(tmp_path, folder, monkeypatch):
-    monkeypatch.setattr("trainer.image.photo.task.VALIDATION_BATCHES", 1)
+    monkeypatch.setattr("trainer.image.photo.task.VALIDATION_BATCHES", 4)
     monkeypatch.setattr("trainer.engine.loop.VALIDATIONS", 1)
     monkeypatch.setattr(train, "_export", Mock(side_effect=InterruptedError))
     sizes = {"spectra": 8, "width": 16, "heads": 1, "hidden": 16, "filters": 32, "stages": 1}

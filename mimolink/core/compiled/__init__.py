@@ -32,6 +32,11 @@ def compiled_large(function: Function) -> Function:
     return compiled(function, large=True)
 
 
+def compiled_exactly(function: Function) -> Function:
+    """With IEEE arithmetic as written, so that +, -, *, / and √ give the same on any machine."""
+    return compiled(function, fastmath=False)
+
+
 def read_only(array: Array) -> Array:
     """A contiguous, read-only view, as a request's arrays are: Numba compiles once a kind."""
     view = np.ascontiguousarray(array).view()

@@ -1,81 +1,129 @@
-"""Shares the channel among the coefficients, by reverse water-filling.
+"""Shares the channel between the two layers, and among the analogue values.
 
-A slot is one real value on one stream. The coefficients of highest variance take the quietest
-slots, with the powers that give the least squared error (Lee and Petersen, 1976). The digital layer
-is superposed on a run of those slots, with the power to be read through them.
+A slot is one real value on one stream. The digital layer is a stack of LDPC words, each superposed
+on a run of slots, with the power to be read through all that lies beneath it. Analogue power under
+a word therefore has a price above 1. The values of highest variance v take the slots of least
+noise n times price, with the powers that give the least squared error (Lee and Petersen, 1976):
+
+    power = max(water · √(v n / price) - n, 0)
 """
 
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
-from mimolink.image.photo.variances import ABSENT, LEVELS, Levels
+from mimolink.image.photo.variances import ABSENT, LEVELS, VARIANCES, Levels
 
 SLOT_POWER = 0.5  # on average: half of a complex symbol's
 # How far below the stated SNR the digital layer can still be read, by that SNR. At a low one,
 # the analogue values no longer hide the noise, and a wide margin would take most of the power.
 MARGINS_DB = {1: 1.2, 10: 6.25}
-SLOTS_PER_BIT = 2
+DISTORTION = 0.02 * SLOT_POWER  # a radio's own, which does not fall with the noise
 HIGHEST = 1e4  # water level, which only a blank image reaches
-RUN_ENDS = 8  # the digital layer's run ends at a multiple of an eighth of the slots
+SLOTS_PER_BIT = 2
+# The lengths that a word may have, in bits before the LDPC code: steps of 1%, in integers.
+LENGTHS = list(accumulate(range(899), lambda length, _: length + length // 100 + 1, initial=80))
+RUN_ENDS = 24  # a word's run ends at a multiple of this fraction of the slots
+LINK_BITS, CRC_BITS = 5, 32  # in each word, beside its share of the message
+MOST_WORDS = 32
+SAMPLED_SLOTS = 192
+PLACING_ROUNDS = 4
+
+
+def worst_noise(noise: Floats, snr_db: float) -> Floats:
+    """The noise in each slot that the digital layer can still be read through."""
+    margin_db = float(np.interp(snr_db, list(MARGINS_DB), list(MARGINS_DB.values())))
+    return np.maximum(10 ** (margin_db / 10) * noise, DISTORTION)
+
+
+def word_sinr(bits: int) -> float:
+    """The SINR that a word is sent with, at which it is seldom lost."""
+    return 10 ** ((0.88 + 45 / math.sqrt(SLOTS_PER_BIT * bits)) / 10)
+
+
+def run_ending_at(end: int, length: int, slots: int, reserved: int) -> slice:
+    """end: in RUN_ENDS of all the slots, which are those reserved and then these."""
+    stop = min(max((slots + reserved) * end // RUN_ENDS - reserved, length), slots)
+    return slice(stop - length, stop)
 
 
 @dataclass(frozen=True)
-class Run:
-    """The slots that the digital layer lies on."""
+class Stack:
+    """Where the digital layer's words lie."""
 
-    length: int
-    eighths: int  # where it ends, among all the slots
-    reserved: int = 0  # slots ahead of the coefficients', which it keeps off
+    bits: int  # of each word: one of LENGTHS
+    ends: tuple[int, ...]  # of each word's run, from the top one down
+    reserved: int  # slots ahead of the analogue values', which no word lies on
 
-    def within(self, slots: int) -> slice:
-        """Among the coefficients' slots."""
-        end = (slots + self.reserved) * self.eighths // RUN_ENDS - self.reserved
-        end = min(max(end, self.length), slots)
-        return slice(max(end - self.length, 0), end)
+    def runs(self, slots: int) -> list[slice]:
+        length = SLOTS_PER_BIT * self.bits
+        return [run_ending_at(end, length, slots, self.reserved) for end in self.ends]
+
+    def prices(self, slots: int) -> Floats:
+        """The energy that a unit in each slot takes, with what it adds to the words above it."""
+        prices = np.ones(slots, np.float32)
+        for run in self.runs(slots):
+            prices[run] += word_sinr(self.bits) * prices[run].mean(dtype=float)
+        return prices
 
 
-def noise_margin(snr_db: float) -> float:
-    """The digital layer is read through this many times the stated noise."""
-    return 10 ** (float(np.interp(snr_db, list(MARGINS_DB), list(MARGINS_DB.values()))) / 10)
+@dataclass(frozen=True)
+class Layout:
+    """Which value each slot holds. Both ends work it out alike."""
+
+    slots: Integers  # those that are filled, cheapest first
+    order: Integers  # the flat index of the value in each
+    variances: Floats
+    noise: Floats  # as both ends planned it
+    prices: Floats
+
+    @classmethod
+    def of(cls, levels: Levels, noise: Floats, prices: Floats) -> Self:
+        """levels: of each value. noise, prices: of each slot."""
+        order = ranking(levels, len(noise))
+        tiers = np.rint(10 * np.log10(noise * prices)).astype(np.int16)
+        slots = np.argsort(tiers, kind="stable")[: len(order)]
+        return cls(slots, order, VARIANCES[levels.ravel()[order]], noise[slots], prices[slots])
+
+    def water_level(self, values: Floats, energy: float) -> float:
+        return water_level(self.variances, np.square(values), self.noise, self.prices, energy)
+
+    def amplitudes(self, water: float) -> Floats:
+        """What each filled slot's value is multiplied by."""
+        return np.sqrt(powers(self.variances, self.noise, self.prices, water) / self.variances)
 
 
 def ranking(levels: Levels, slots: int) -> Integers:
-    """The flat index of the coefficient in each slot. There may be fewer than slots."""
+    """The flat indices of the values that get a slot, strongest first."""
     order = np.argsort(~levels.ravel(), kind="stable")
     return order[: min(slots, np.count_nonzero(levels != ABSENT))]
 
 
-def powers(variances: Floats, noise: Floats, water: float) -> Floats:
+def powers(variances: Floats, noise: Floats, prices: Floats, water: float) -> Floats:
     """The power of each slot, were its value to have the variance given."""
-    return np.maximum(np.float32(water) * np.sqrt(variances * noise) - noise, 0)
+    return np.maximum(np.float32(water) * np.sqrt(variances * noise / prices) - noise, 0)
 
 
 def water_level(
-    variances: Floats,
-    squares: Floats,
-    noise: Floats,
-    run: slice,
-    least_sinr: float,
-    margin: float,
-    energy: float,
+    variances: Floats, squares: Floats, noise: Floats, prices: Floats, energy: float
 ) -> float:
-    """The level at which both layers together take `energy`; zero if the digital one takes all.
+    """The level at which the analogue values take `energy`, at these prices.
 
-    variances, squares: of each filled slot's value, as the map has it and as it is.
-    least_sinr: what the digital layer's code needs, with `margin` times the noise.
+    variances, squares: of each filled slot's value, as the receiver has it and as it is.
     """
-    left = energy - least_sinr * margin * noise[run].sum(dtype=float)
-    if left <= 0:
-        return 0
-    weights, noise = squares / variances, noise[: len(squares)]
-    weights[run] *= 1 + least_sinr
-    slopes = np.sqrt(variances * noise)
-    for _ in range(6):  # Newton's method, on a convex and piecewise linear function
-        water = min((left + float(weights @ noise)) / (float(weights @ slopes) + 1e-20), HIGHEST)
-        weights *= water * slopes > noise
-    return float(water)
+    weights, slopes = prices * squares / variances, np.sqrt(variances * noise / prices)
+    water = math.inf
+    while True:  # Newton's method, from above, on a convex and piecewise linear function
+        lower = (energy + float(weights @ noise)) / (float(weights @ slopes) + 1e-20)
+        if not lower < 0.9999 * water:
+            return min(water, lower, HIGHEST)
+        weights *= (water := lower) * slopes > noise
 
 
 def posterior(variances: Floats, amplitudes: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -84,9 +132,104 @@ def posterior(variances: Floats, amplitudes: Floats, noise: Floats) -> tuple[Flo
     return amplitudes * variances / received, variances * noise / received
 
 
-def level_sums(levels: Levels, weights: Floats | None = None) -> Floats:
-    """For each level, how many coefficients have it, or the sum of their weights."""
-    flat = None if weights is None else weights.ravel()
-    sums = np.bincount(levels.ravel(), flat, LEVELS).astype(np.float32)
-    sums[ABSENT] = 0
-    return sums
+class Histogram(NamedTuple):
+    """For each level, how many values have it, and the sum of their squares."""
+
+    counts: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, levels: Levels, values: Floats) -> Self:
+        flat, squares = levels.ravel(), np.square(values).ravel()
+        return cls(np.bincount(flat, minlength=LEVELS), np.bincount(flat, squares, LEVELS))
+
+
+class Plan(NamedTuple):
+    error: float  # the sum of squared errors that the linear estimate is expected to have
+    stack: Stack | None  # none, where the digital layer does not fit
+
+
+class Planner:
+    """Finds where to lay the words, on a sample of the slots."""
+
+    def __init__(self, noise: Floats, worst_noise: Floats, reserved: int, energy: float) -> None:
+        """noise: of each slot but those reserved, quietest first. energy: for those slots."""
+        self.noise, self.worst_noise = noise, worst_noise
+        self.reserved, self.energy = reserved, energy
+        self._edges = np.linspace(0, len(noise), SAMPLED_SLOTS + 1)
+        runs = Stack(0, tuple(range(1, RUN_ENDS + 1)), reserved).runs(len(noise))
+        self._stops = np.array([run.stop for run in runs])
+        self._each = len(noise) / SAMPLED_SLOTS
+        middles = (self._edges[:-1] + self._each / 2).astype(int)
+        self._sampled = noise[middles].astype(float), worst_noise[middles].astype(float)
+
+    def analogue_energy(self, prices: Floats) -> float:
+        """What is left once the words have the power to be read through the noise."""
+        return self.energy - float((prices - 1) @ self.worst_noise)
+
+    def plan(self, histogram: Histogram, message_bits: int) -> Plan:
+        """Cut the message into more and more words, while the error falls."""
+        counts, squares = (each[:ABSENT:-1] for each in histogram)
+        ranks = np.r_[0, counts.cumsum()]
+
+        def slot_means(sums: np.ndarray) -> np.ndarray:
+            return np.diff(np.interp(self._edges, ranks, np.r_[0, sums.cumsum()])) / self._each
+
+        variances, sent = slot_means(counts * VARIANCES[:ABSENT:-1]) + 1e-9, slot_means(squares)
+        unsent = max(histogram.squares.sum() - self._each * sent.sum(), 0)
+        best, misses = Plan(math.inf, None), 0
+        for words, bits in self._word_sizes(message_bits):
+            error, ends = self._place(words, bits, variances, sent)
+            if error + unsent < best.error:
+                best, misses = Plan(error + unsent, Stack(bits, ends, self.reserved)), 0
+            elif (misses := misses + 1) == (2 if best.stack else 9):  # shorter words do no better
+                break
+        return best
+
+    def _word_sizes(self, message_bits: int) -> Iterator[tuple[int, int]]:
+        """Each count of words that the slots can hold, with the bits of one."""
+        for words in range(1, MOST_WORDS + 1):
+            index = bisect_left(LENGTHS, -(-message_bits // words) + LINK_BITS + CRC_BITS)
+            if index < len(LENGTHS) and SLOTS_PER_BIT * LENGTHS[index] <= len(self.noise):
+                yield words, LENGTHS[index]
+
+    def _place(
+        self, words: int, bits: int, variances: np.ndarray, squares: np.ndarray
+    ) -> tuple[float, tuple[int, ...]]:
+        """The least error, and the runs' ends. It lays the words and shares the power by turns."""
+        (noise, worst), sinr = self._sampled, word_sinr(bits)
+        stops = self._stops.clip(length := SLOTS_PER_BIT * bits)[:, None]
+        covers = np.diff(self._edges.clip(stops - length, stops)) / self._each  # (runs, samples)
+        means, whole = covers / covers.sum(1, keepdims=True), self.energy / self._each
+
+        def share(prices: np.ndarray, energy: float) -> tuple[float, np.ndarray]:
+            """The error, and each slot's analogue power."""
+            ranks = np.argsort(noise * prices, kind="stable").argsort()
+            assumed, true = variances[ranks], squares[ranks]
+            power = powers(
+                assumed, noise, prices, water_level(assumed, true, noise, prices, energy)
+            )
+            kept = noise / (power + noise)
+            error = float(kept**2 @ true + (kept * (1 - kept)) @ assumed)
+            return self._each * error, power * true / assumed
+
+        best: tuple[float, tuple[int, ...]] = math.inf, ()
+        _, analogue = share(np.ones(SAMPLED_SLOTS), whole / 2)
+        for _ in range(PLACING_ROUNDS):
+            beneath, ends = analogue + worst, list[int]()
+            for _ in range(words):  # from the bottom up, each where least lies beneath it
+                ends.insert(0, end := int((means @ beneath).argmin()))
+                beneath += sinr * (means[end] @ beneath) * covers[end]
+            prices = np.ones(SAMPLED_SLOTS)
+            for end in ends:
+                prices += sinr * (means[end] @ prices) * covers[end]
+            if (energy := whole - (prices - 1) @ worst) <= 0:
+                if not analogue.any():
+                    break
+                analogue[:] = 0  # try the quietest slots, whatever lies there
+                continue
+            error, analogue = share(prices, energy)
+            if error >= best[0]:
+                break
+            best = error, tuple(1 + end for end in ends)
+        return best

@@ -1,7 +1,9 @@
-"""An adaptive binary arithmetic coder (Witten, Neal and Cleary, 1987), all in integers.
+"""A binary arithmetic coder (Witten, Neal and Cleary, 1987), all in integers.
 
 One call writes or reads: it is given the value to write, and returns the value either way.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from mimolink.image.photo.ldpc import Bits
 PRECISION = 32
 HALF, QUARTER = 1 << PRECISION - 1, 1 << PRECISION - 2
 LOW, HIGH, VALUE, PLACE, PENDING, READING = range(6)  # a coder's state
-LONGEST_MEMORY = 1024  # a context's counts are halved at this total
+MOST_SYMBOL_BITS, SPARE_BITS = 64, 1 << 16  # on average, which no coder here comes near
 
 
 def start(bits: Bits, reading: bool) -> Integers:
@@ -25,10 +27,20 @@ def start(bits: Bits, reading: bool) -> Integers:
     return state
 
 
-def finish(state: Integers, bits: Bits) -> int:
-    """The length of what was written, which a reader must find followed by zeros."""
-    bits[state[PLACE] : state[PLACE] + 1] = 1  # the half-way point is always inside the interval
-    return int(state[PLACE]) + 1
+def write(code: Callable[..., None], symbols: int, *what: object) -> Bits:
+    """Return what `code(state, bits, *what)` writes. Any bits may follow it."""
+    state = start(bits := np.zeros(MOST_SYMBOL_BITS * symbols + SPARE_BITS, np.uint8), False)
+    code(state, bits, *what)
+    # The pending bits and two more name a quarter that lies wholly inside the interval.
+    upper, place, length = state[LOW] >= QUARTER, state[PLACE], state[PLACE] + state[PENDING] + 2
+    bits[place], bits[place + 1 : length] = upper, not upper
+    return bits[:length].copy()
+
+
+def read(code: Callable[..., None], bits: Bits, *into: object) -> Bits:
+    """Undo `write`, and return the bits that follow."""
+    code(state := start(bits, reading=True), bits, *into)
+    return bits[state[PLACE] - PRECISION + 2 :]
 
 
 @compiled_in_place
@@ -56,25 +68,6 @@ def code_bit(state: Integers, bits: Bits, bit: int, zeros: int, total: int) -> i
             state[PENDING] = 0
         else:
             state[PENDING] += 1
-
-
-@compiled_in_place
-def code_adaptive(state: Integers, bits: Bits, bit: int, counts: Integers) -> int:
-    """A bit under the Krichevsky-Trofimov estimate. counts: the context's zeros and ones so far."""
-    bit = code_bit(state, bits, bit, 2 * counts[0] + 1, 2 * (counts[0] + counts[1] + 1))
-    counts[bit] += 1
-    if counts[0] + counts[1] > LONGEST_MEMORY:
-        counts[0], counts[1] = counts[0] // 2, counts[1] // 2
-    return bit
-
-
-@compiled_in_place
-def code_unary(state: Integers, bits: Bits, value: int, counts: Integers) -> int:
-    """A value from 0 to len(counts), with a context for each step."""
-    for step in range(len(counts)):
-        if not code_adaptive(state, bits, int(value > step), counts[step]):
-            return step
-    return len(counts)
 
 
 @compiled_in_place

@@ -6,19 +6,25 @@ import numpy as np
 
 from mimolink.core.arrays import Floats, Integers
 from mimolink.core.parallel import IMAGE_POOL, in_chunks
+from mimolink.image.photo.drawing import Mask
 from mimolink.image.photo.estimate import Estimate
 from mimolink.runtime.sessions import Network
 
 MARGIN = 1  # blocks, at a window's inner edges, whose corrections are not used
 
 
-def denoise(network: Network, window: int, estimate: Estimate) -> Floats:
-    """The corrected coefficients, in grey levels. window: the network's side, in blocks."""
+def denoise(network: Network, window: int, estimate: Estimate, drawn: Mask) -> Floats:
+    """The corrected coefficients, in grey levels.
+
+    window: the network's side, in blocks. drawn: (rows, columns), the blocks that need none.
+    """
     rows, columns = estimate.means.shape[1:3]
     corrected = estimate.means.copy()
 
     def correct(windows: Integers) -> Integers:
         for top, first_row, last_row, left, first_column, last_column in windows:
+            if drawn[first_row:last_row, first_column:last_column].all():
+                continue
             # An image smaller than the window repeats its last blocks.
             down = np.minimum(top + np.arange(window), rows - 1)[:, None]
             across = np.minimum(left + np.arange(window), columns - 1)

@@ -1,82 +1,119 @@
-"""The digital layer: a message under an LDPC code, superposed on a run of analogue slots.
+"""The digital layer: a message in LDPC words, superposed on runs of analogue slots.
 
-The receiver decodes it with the analogue values taken as noise, and then subtracts it (successive
-interference cancellation). The analogue values do not grow when the SNR falls, so a wide margin
-against noise costs little power. A preamble, one of 4,096 sequences, says where the run is.
+The receiver decodes the top word with all beneath it taken as noise, subtracts it, and goes on to
+the next (successive interference cancellation). The analogue values do not grow when the SNR
+falls, so a wide margin against noise costs little power. A preamble, one of many sequences, gives
+the words' length and the top one's run. Each word gives the run of the next.
 """
 
 import binascii
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from functools import cache
-from itertools import accumulate
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
-from mimolink.image.photo.allocation import RUN_ENDS, SLOTS_PER_BIT, Run
-from mimolink.image.photo.ldpc import Bits, RepeatAccumulate, least_sinr
+from mimolink.core.arrays import Floats, Reals
+from mimolink.csi.coding.bitstream import BitFields
+from mimolink.image.photo.allocation import (
+    CRC_BITS,
+    LENGTHS,
+    LINK_BITS,
+    MOST_WORDS,
+    RUN_ENDS,
+    SLOTS_PER_BIT,
+    Stack,
+    run_ending_at,
+    word_sinr,
+)
+from mimolink.image.photo.ldpc import Bits, RepeatAccumulate
 from mimolink.radio.sequences import fixed_signs
 from mimolink.radio.spreading import despread, spread
 
 PREAMBLE_SLOTS = 48
-PREAMBLE_SNR = 70  # its energy over one slot's noise, at the margin
-CRC_BITS = 32
-# The lengths that a word's message and CRC may have: steps of 2%, in integers.
-LENGTHS = list(accumulate(range(511), lambda length, _: length + length // 50 + 1, initial=80))
+PREAMBLE_SNR = 75  # its energy over one slot's noise, at the margin
+DEGREES = {15: 20, 6: 20}
+LINK = BitFields([LINK_BITS])  # where the next word's run ends, or zero in the last
 
 
-def run_for(message_bits: int, eighths: int, reserved: int = 0) -> Run:
-    index = min(bisect_left(LENGTHS, message_bits + CRC_BITS), len(LENGTHS) - 1)
-    return Run(SLOTS_PER_BIT * LENGTHS[index], eighths, reserved)
+def preamble_energy(worst_noise: Floats, most: float) -> float:
+    return min(PREAMBLE_SNR * float(worst_noise[:PREAMBLE_SLOTS].mean()), most)
 
 
-def preamble_energy(noise: Floats, margin: float, most: float) -> float:
-    """noise: of each slot."""
-    return min(PREAMBLE_SNR * margin * float(noise[:PREAMBLE_SLOTS].mean()), most)
-
-
-def preamble(run: Run, energy: float) -> Floats:
-    sequence = _preambles()[LENGTHS.index(run.length // SLOTS_PER_BIT) * RUN_ENDS + run.eighths - 1]
+def preamble(stack: Stack, energy: float) -> Floats:
+    sequence = _preambles()[LENGTHS.index(stack.bits) * RUN_ENDS + stack.ends[0] - 1]
     return sequence * math.sqrt(energy / PREAMBLE_SLOTS)
 
 
-def find_run(received_preamble: Floats, slots: int, reserved: int = 0) -> Run | None:
-    """By maximum likelihood, among the runs that fit."""
-    fitting = RUN_ENDS * bisect_right(LENGTHS, slots // SLOTS_PER_BIT)
+def superpose(slots: Floats, message: Bits, stack: Stack, noise: Floats, energy: float) -> None:
+    """Add the words to `slots`, so that they end with exactly this energy.
+
+    noise: of each slot. The words can be read through as large a multiple of it as energy allows.
+    """
+    code, sinr = RepeatAccumulate(stack.bits, DEGREES), word_sinr(stack.bits)
+    shares = np.zeros((len(stack.ends), stack.bits - LINK_BITS - CRC_BITS), np.uint8)
+    shares.flat[: len(message)] = message
+    words = np.hstack([LINK.to_bits(np.array([*stack.ends[1:], 0])[:, None]), shares])
+    runs, squares = stack.runs(len(slots)), np.square(slots, dtype=float)
+    # The energy of each word, from the bottom up: against the values, and against the noise.
+    beneath, needs = np.stack([squares, noise]), list[Reals]()
+    for run in runs[::-1]:
+        needs.insert(0, sinr * beneath[:, run].sum(1))
+        beneath[:, run] += needs[0][:, None] / (run.stop - run.start)
+    for_values, for_noise = np.sum(needs, 0)
+    margin = (energy - squares.sum() - for_values) / for_noise
+    for depth, (word, run, need) in reversed(list(enumerate(zip(words, runs, needs, strict=True)))):
+        chips = _signs(depth, run) * modulate(code, np.concatenate([word, _crc(word)]))
+        overlap = float(chips @ slots[run]) / len(chips)
+        power = max(need @ (1, margin), 0) / len(chips)
+        slots[run] += (math.sqrt(overlap**2 + power) - overlap) * chips
+
+
+def extract(received_preamble: Floats, slots: Floats, reserved: int) -> tuple[Bits, Stack] | None:
+    """Decode the message, padded with zeros, and take it out of `slots`. None if a CRC fails."""
+    fitting = RUN_ENDS * bisect_right(LENGTHS, len(slots) // SLOTS_PER_BIT)
     if not fitting:
         return None
-    length, end = divmod(int((_preambles()[:fitting] @ received_preamble).argmax()), RUN_ENDS)
-    return Run(SLOTS_PER_BIT * LENGTHS[length], end + 1, reserved)
+    index, end = divmod(int((_preambles()[:fitting] @ received_preamble).argmax()), RUN_ENDS)
+    bits, ends, shares, taken = LENGTHS[index], [end + 1], list[Bits](), []
+    code = RepeatAccumulate(bits, DEGREES)
+    while ends[-1] and len(ends) <= MOST_WORDS:
+        run = run_ending_at(ends[-1], SLOTS_PER_BIT * bits, len(slots), reserved)
+        signs = _signs(len(shares), run)
+        if (word := decode_word(slots[run] * signs, code, word_sinr(bits))) is None:
+            return None
+        taken.append((slots[run], signs * modulate(code, word)))
+        subtract(*taken[-1])
+        ends.append(int(LINK.from_bits(word[None])[0, 0]))
+        shares.append(word[LINK_BITS:-CRC_BITS])
+    for values, chips in 2 * taken:  # each amplitude again, now that no other word disturbs it
+        subtract(values, chips)
+    return np.concatenate(shares), Stack(bits, tuple(ends[:-1]), reserved)
 
 
-def superpose(slots: Floats, message: Bits, run: Run, energy: float) -> None:
-    """Add the coded message to `slots`, so that they end with exactly this energy."""
-    word = np.zeros(run.length // SLOTS_PER_BIT, np.uint8)
-    word[: len(message)] = message
-    word[-CRC_BITS:] = _crc(word[:-CRC_BITS])
-    chips, under = spread(_bpsk(RepeatAccumulate(len(word)).encode(word))), run.within(len(slots))
-    overlap = float(chips @ slots[under]) / run.length
-    spare = max(energy - np.square(slots).sum(dtype=float), 0) / run.length
-    slots[under] += (math.sqrt(overlap**2 + spare) - overlap) * chips
-
-
-def extract(slots: Floats, run: Run) -> Bits | None:
-    """Decode the message, padded with zeros, and take it out of `slots`. None if its CRC fails."""
-    under, sinr = run.within(len(slots)), least_sinr(run.length)
-    values, code = despread(slots[under]), RepeatAccumulate(run.length // SLOTS_PER_BIT)
+def decode_word(run: Floats, code: RepeatAccumulate, sinr: float) -> Bits | None:
+    """With its CRC, or None if that fails."""
+    values = despread(run)
     size = math.sqrt(np.square(values).mean(dtype=float) + 1e-30)
-    llrs = values * (2 * math.sqrt(sinr * (1 + sinr)) / size) * _scrambler(run.length)
+    llrs = values * (2 * math.sqrt(sinr * (1 + sinr)) / size) * _scrambler(len(run))
     sound = (w for w in code.decode(llrs) if np.array_equal(w[-CRC_BITS:], _crc(w[:-CRC_BITS])))
-    if (word := next(sound, None)) is None:
-        return None
-    chips = spread(_bpsk(code.encode(word)))
-    slots[under] -= chips @ slots[under] / run.length * chips
-    return word[:-CRC_BITS]
+    return next(sound, None)
 
 
-def _bpsk(bits: Bits) -> Floats:
-    return (1 - 2 * bits.astype(np.float32)) * _scrambler(len(bits))
+def subtract(run: Floats, chips: Floats) -> None:
+    """In place, at the amplitude that fits best."""
+    run -= chips @ run / len(run) * chips
+
+
+def modulate(code: RepeatAccumulate, word: Bits) -> Floats:
+    """The word's chips, of unit mean power."""
+    coded = code.encode(word)
+    return spread((1 - 2 * coded.astype(np.float32)) * _scrambler(len(coded)))
+
+
+def _signs(depth: int, run: slice) -> Floats:
+    """They spread each word in its own way, so that it meets the others as Gaussian noise."""
+    return fixed_signs(f"word {depth}", run.stop - run.start)
 
 
 def _scrambler(length: int) -> Floats:
@@ -90,4 +127,4 @@ def _crc(bits: Bits) -> Bits:
 
 @cache
 def _preambles() -> Floats:
-    return fixed_signs("preambles", len(LENGTHS) * RUN_ENDS, PREAMBLE_SLOTS)
+    return fixed_signs("stack preambles", len(LENGTHS) * RUN_ENDS, PREAMBLE_SLOTS)

@@ -1,11 +1,10 @@
 """A systematic LDPC code of rate 1/2 and any length: irregular repeat-accumulate.
 
-It has the degrees of DVB-S2's code of that rate, with pseudo-random edges, and is decoded by
-layered belief propagation.
+Its edges are pseudo-random, and it is decoded by layered belief propagation (Jin, Khandekar and
+McEliece, 2000).
 """
 
 import itertools
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,30 +17,27 @@ from mimolink.radio.sequences import fixed_bytes
 
 Bits = NDArray[np.uint8]  # one to a byte
 
-LOW_DEGREE, HIGH_DEGREE, CHECK_DEGREE = 3, 8, 5  # among message bits, of which 2/5 are high
+Degrees = dict[int, int]  # for each degree, the percentage of message bits that have it
+
+LOWEST_DEGREE = 3  # of the other message bits
 MOST_ITERATIONS = 80
 MOST_STALLED = 12  # iterations that mend no more checks than an earlier one
 FLIPPED_BITS = 8
 SUREST = 1e13  # as odds
 
 
-def least_sinr(length: int) -> float:
-    """The SINR of `length` real values at which a word is seldom lost."""
-    return 10 ** ((0.98 + 45 / math.sqrt(length)) / 10)
-
-
 class RepeatAccumulate:
-    def __init__(self, bits: int) -> None:
-        strong = 2 * bits // 5
-        degrees = np.repeat([HIGH_DEGREE, LOW_DEGREE], [strong, bits - strong])
-        degrees[-1] += CHECK_DEGREE * bits - degrees.sum()
+    def __init__(self, bits: int, profile: Degrees) -> None:
+        counts = [bits * percentage // 100 for percentage in profile.values()]
+        degrees = np.repeat([*profile, LOWEST_DEGREE], [*counts, bits - sum(counts)])
+        degrees[-1] += -degrees.sum() % bits  # so that all checks have one degree
         owners = np.repeat(np.arange(bits), degrees)
         # A bit's edges fall in separate stretches of the checks: near ones would cancel.
         stretches = np.arange(len(owners)) - (degrees.cumsum() - degrees)[owners]
         jitter = fixed_bytes("ldpc", 4 * len(owners)).view("<u4") >> 1
         places = ((stretches << 31) + jitter) // degrees[owners]
         shuffled = np.sort(places << 31 | owners) & (2**31 - 1)
-        self._edges = shuffled.astype(np.int32).reshape(bits, CHECK_DEGREE)  # of each check
+        self._edges = shuffled.astype(np.int32).reshape(bits, -1)  # of each check
 
     def encode(self, message: Bits) -> Bits:
         checks = np.bitwise_xor.reduce(message[self._edges], axis=1)

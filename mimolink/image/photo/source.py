@@ -1,50 +1,101 @@
 """The sender's choices: what is told digitally, and what is left for the analogue slots."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import cache, cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Floats, Integers
-from mimolink.image.photo import allocation
-from mimolink.image.photo.allocation import RUN_ENDS, SLOT_POWER, SLOTS_PER_BIT, Run
-from mimolink.image.photo.transform import Pyramid
-from mimolink.image.photo.variances import FLOOR, LEVELS, VARIANCES, Codebook, Levels, VarianceMap
+from mimolink.image.photo import coarse, map_coder, syntax
+from mimolink.image.photo.allocation import SLOT_POWER, Histogram, Layout, Planner, Stack
+from mimolink.image.photo.drawing import Drawing, Palettes, find_drawn, paint_out
+from mimolink.image.photo.ldpc import Bits
+from mimolink.image.photo.syntax import RESIDUAL_LEVELS, UNITS, WATERS, Description
+from mimolink.image.photo.transform import Pyramid, colour_angles, to_planes
+from mimolink.image.photo.variances import FLOOR, LEVELS, VARIANCES, Codebook, VarianceMap
+from mimolink.image.tiling import Pixels
 
-UNITS = (2 ** (np.arange(64) / 4 - 2)).astype(np.float32)  # in grey levels
-STEPS = range(FLOOR + 12, FLOOR + 76, 2)  # the quantiser's step squared, as a level
-UNIFORM_DB = 11  # a rounding error's variance lies this far below the step squared
-QUANTISED_DB = 4  # coefficients whose level is at most this far below the step's are quantised
-ROUNDING = 0.38  # below a half: zeros are cheaper to send
-UNIT_SCALE = 1.35  # chosen on held-out photographs
+UNIT_SCALE = 1.2  # chosen on held-out photographs
+RETRY_UNITS = 2  # how much coarser each draft is than the last
+RETRY_DB = 6  # how much coarser the next quantiser is, if the bits are more than was forecast
 SAMPLED_SLOTS = 512
-USUAL_SINR = 1.35  # that the LDPC code needs
+USUAL_LEVEL, STRIDES = FLOOR + 18, (24, 16, 8, 4, 2, 1)  # of the search for the residual level
+PREDICTED_SHARE = 0.92  # of the coarse values' bits, that prediction leaves
+TRELLIS_LOSS = 0.066  # bits a value, beyond an ideal quantiser's
+FIRST_PALETTE, LARGER_PALETTES, SMALLER_PALETTES = 16, (64, 256), (8, 4, 2)
+NEGLIGIBLE_ERROR = 0.02  # grey levels squared, or 65 dB
+LEAST_SHARE = 0.25  # of the analogue values' energy, that they keep however small their error
+DENOISED = 0.6  # about what the denoiser leaves of the error on text. A drawing gets none of that.
 
 
 @dataclass(frozen=True)
-class Description:
-    """What the digital layer tells. Values are in units."""
+class Source:
+    """An image, split between the two layers."""
 
-    unit: float  # in grey levels
-    variance_map: VarianceMap
-    step_level: int
-    coarse: Integers  # the quantised values of the strongest coefficients, in order of place
+    description: Description
+    coded: Bits  # the description's arithmetic-coded part
+    values: Floats  # for the analogue slots, in units
+    stack: Stack
+    mean_error: float  # that a pixel value is expected to have, squared
+
+    def allocate(self, planner: Planner) -> tuple[Layout, int]:
+        """The values' slots, and the index in WATERS of the highest level that they can have."""
+        prices = self.stack.prices(len(planner.noise))
+        layout = Layout.of(self.description.analogue_levels, planner.noise, prices)
+        values = self.values[layout.order]
+        # Energy that would only take the error below rounding is better spent on the margin.
+        share = min(max(self.mean_error / NEGLIGIBLE_ERROR, LEAST_SHARE), 1)
+        water = layout.water_level(values, share * planner.analogue_energy(prices))
+        return layout, max(int(WATERS.searchsorted(water)) - 1, 0)
 
 
-def is_quantised(levels: Levels, step_level: int) -> np.ndarray:
-    """Which coefficients have a coarse value in the digital layer."""
-    return levels >= step_level - QUANTISED_DB
+class Sketch(NamedTuple):
+    """A drawing, with its errors in grey levels and its bits."""
+
+    drawing: Drawing
+    errors: Floats
+    coded: Bits
 
 
-def residual_levels(levels: Levels, step_level: int) -> Levels:
-    """Of what is left for the analogue slots."""
-    return np.where(is_quantised(levels, step_level), step_level - UNIFORM_DB, levels)
+def split_image(
+    pixels: Pixels, pyramid: Pyramid, codebook: Codebook, planner: Planner
+) -> Source | None:
+    """With a drawing, if that promises less error. None if the channel can carry no words."""
+    angles = colour_angles(pixels)
+    planes = to_planes(pixels, angles)
+    plain = drafts(pyramid.analyse(planes), pyramid, codebook, planner)
+    first = next(plain)
+    if (mask := find_drawn(pixels)) is not None:
+        rest = pyramid.analyse(paint_out(planes, mask))
+        unit = UNITS[choose_unit(rest, planner.noise[::2])]  # it may expect half of the slots
+        around, plain_error = Draft(rest, unit, pyramid, codebook, planner), first.plain_forecast[0]
+        error, sketch = _best_sketch(Palettes(pixels, mask, angles), around, plain_error)
+        if error < DENOISED * plain_error and (source := around.finish(angles, sketch)):
+            return source
+    return best_of(chain([first], plain), angles)
 
 
-def step_of(step_level: int) -> float:
-    return math.sqrt(VARIANCES[step_level])
+def drafts(
+    coefficients: Floats, pyramid: Pyramid, codebook: Codebook, planner: Planner
+) -> Iterator["Draft"]:
+    """In the unit that suits the channel, and then in coarser ones, which take fewer bits."""
+    for unit in (*UNITS[choose_unit(coefficients, planner.noise) :: RETRY_UNITS], UNITS[-1]):
+        yield Draft(coefficients, unit, pyramid, codebook, planner)
+
+
+def best_of(drafts: Iterable["Draft"], angles: Integers) -> Source | None:
+    """The first that fits, unless the next promises less error."""
+    for draft, coarser in pairwise(drafts):
+        is_beaten = coarser.plain_forecast[0] < draft.plain_forecast[0]
+        if not is_beaten and (source := draft.finish(angles)):
+            return source
+    return None
 
 
 def choose_unit(coefficients: Floats, noise: Floats) -> int:
@@ -61,75 +112,98 @@ def choose_unit(coefficients: Floats, noise: Floats) -> int:
     return 0 if excess(0) <= 0 else last if excess(last) >= 0 else round(brentq(excess, 0, last))
 
 
-@dataclass(frozen=True)
-class Source:
-    """An image's coefficients, split between the two layers."""
+class Draft:
+    """Coefficients and their map of variances, with the quantiser still to be chosen."""
 
-    description: Description
-    levels: Levels  # (blocks, 256), before quantising
-    residuals: Floats  # (blocks, 256), in units
-    run: Run  # of about the length that the description will need
-
-    @classmethod
-    def split(
-        cls,
+    def __init__(
+        self,
         coefficients: Floats,
+        unit: float,
         pyramid: Pyramid,
         codebook: Codebook,
-        noise: Floats,
-        margin: float,
-        unit: float,
-    ) -> Self:
-        """Choose the map of variances and the quantiser. noise: of each slot, quietest first."""
-        values = coefficients / np.float32(unit)
-        variance_map = VarianceMap.choose(values, pyramid, codebook)
-        levels = variance_map.levels(pyramid, codebook, unit)
-        step_level, run = _choose_step(
-            values, levels, variance_map.nats / math.log(2), noise, margin
-        )
-        strong, step = is_quantised(levels, step_level), step_of(step_level)
-        steps = values[strong] / step
-        coarse = np.trunc(steps + np.copysign(ROUNDING, steps))
-        values[strong] -= coarse * step
-        description = Description(unit, variance_map, step_level, coarse.astype(np.int64))
-        return cls(description, levels, values, run)
+        planner: Planner,
+    ) -> None:
+        self._unit, self._pyramid, self._planner = unit, pyramid, planner
+        self._values = coefficients / np.float32(unit)
+        variance_map = VarianceMap.choose(self._values, pyramid, codebook)
+        map_coder.harmonise(variance_map, self._values, pyramid, codebook)
+        cancellation.check()
+        self._levels = variance_map.levels(pyramid, codebook, unit)
+        self._histogram = Histogram.of(self._levels, self._values)
+        self._map_bits = syntax.write_map(variance_map, pyramid, codebook)
+
+    @cached_property
+    def plain_forecast(self) -> tuple[float, int]:
+        return self.forecast(None)
+
+    def forecast(self, sketch: Sketch | None) -> tuple[float, int]:
+        """The least squared error, in grey levels, and the residual level that leads to it."""
+        (counts, squares), other_bits = self._histogram, syntax.FIELD_BITS + len(self._map_bits)
+        drawn = Histogram(np.zeros(LEVELS), np.zeros(LEVELS))
+        if sketch:
+            drawn = Histogram.of(sketch.drawing.levels(self._unit), sketch.errors / self._unit)
+            other_bits += len(sketch.coded)
+        # Twice the nats of a Gaussian code for each level's values, were its error 1
+        nats = counts * (np.log(VARIANCES) - 1) + squares / VARIANCES
+
+        @cache
+        def error_at(level: int) -> float:
+            cancellation.check()
+            strong = coarse.is_quantised(np.arange(LEVELS, dtype=np.uint8), level)
+            count = counts @ strong
+            ideal = (nats @ strong - count * math.log(VARIANCES[level])) / math.log(4)
+            bits = other_bits + max(PREDICTED_SHARE * ideal + TRELLIS_LOSS * count, 0)
+            left = Histogram(counts * ~strong + drawn.counts, squares * ~strong + drawn.squares)
+            left.counts[level] += count
+            left.squares[level] += count * VARIANCES[level]
+            return self._planner.plan(left, round(bits)).error * self._unit**2
+
+        # A pattern search. Where the words do not fit, the coarser level is the nearer to fitting.
+        level, coarsest = USUAL_LEVEL, RESIDUAL_LEVELS[-1]
+        for stride in STRIDES if error_at(coarsest) < math.inf else ():
+            near = min(level + stride, coarsest), level, max(level - stride, RESIDUAL_LEVELS[0])
+            level = min(near, key=error_at)
+        return error_at(level), level
+
+    def finish(self, angles: Integers, sketch: Sketch | None = None) -> Source | None:
+        """Quantise and code. None if the words lack the slots or the energy."""
+        error, best = self.forecast(sketch) if sketch else self.plain_forecast
+        levels = range(best, RESIDUAL_LEVELS.stop, RETRY_DB) if error < math.inf else ()
+        return next(filter(None, (self._at_level(each, angles, sketch) for each in levels)), None)
+
+    def _at_level(self, level: int, angles: Integers, sketch: Sketch | None) -> Source | None:
+        multiples = coarse.quantise(self._values, self._levels, level, self._pyramid)
+        drawing = sketch.drawing if sketch else None
+        description = Description(angles, self._unit, self._levels, level, multiples, drawing)
+        values = (self._values - description.coarse_values).ravel()
+        cancellation.check()
+        coded = np.append(self._map_bits, syntax.write_coarse(description, self._pyramid))
+        if sketch:
+            values = np.append(values, sketch.errors / np.float32(self._unit))
+            coded = np.append(coded, sketch.coded)
+        histogram = Histogram.of(description.analogue_levels, values)
+        error, stack = self._planner.plan(histogram, syntax.FIELD_BITS + len(coded))
+        mean_error = error * self._unit**2 / self._values.size
+        return Source(description, coded, values, stack, mean_error) if stack else None
 
 
-def _choose_step(
-    values: Floats, levels: Levels, map_bits: float, noise: Floats, margin: float
-) -> tuple[int, Run]:
-    """The step and the run with the least expected error, judged on a sample of the slots."""
-    counts = allocation.level_sums(levels)
-    squares = allocation.level_sums(levels, np.square(values)) / np.maximum(counts, 1)
-    samples = min(SAMPLED_SLOTS, len(noise))
-    each = len(noise) / samples
-    places = (np.arange(samples) + 0.5) * each
-    ranked = (LEVELS - 1 - np.searchsorted(counts[::-1].cumsum(), places)).clip(0).astype(np.uint8)
-    slots, noise = len(noise), noise[places.astype(int)]
+def _best_sketch(palettes: Palettes, around: Draft, plain_error: float) -> tuple[float, Sketch]:
+    """From a middling palette, go up or down in size while the error falls."""
 
-    def outcome(step_level: int, eighths: int) -> tuple[float, int, Run]:
-        """The error, then the negated step, so that where nothing fits the coarsest wins."""
-        strong = is_quantised(np.arange(LEVELS, dtype=np.uint8), step_level)
-        in_steps = squares / VARIANCES[step_level]
-        bits = map_bits + counts @ (strong * np.log2(1 + 13 * in_steps)) / 2
-        run = Run(math.ceil(SLOTS_PER_BIT * bits), eighths)
-        if run.length > slots:
-            return math.inf, -step_level, run
-        left = np.where(strong, np.minimum(squares, VARIANCES[step_level] / 11), squares)[ranked]
-        variances = VARIANCES[residual_levels(ranked, step_level)]
-        sampled = Run(round(run.length / each), eighths).within(samples)
-        water = allocation.water_level(
-            variances, left, noise, sampled, USUAL_SINR, margin, SLOT_POWER * samples
-        )
-        kept = noise / (allocation.powers(variances, noise, water) + noise)
-        errors = kept**2 * left + kept * (1 - kept) * variances
-        error = errors.sum(dtype=float)
-        return error if water else math.inf, -step_level, run
+    def trial(size: int) -> tuple[float, Sketch]:
+        drawing, errors = palettes.quantise(size)
+        sketch = Sketch(drawing, errors, syntax.write_drawing(drawing))
+        return around.forecast(sketch)[0], sketch
 
-    def best(choices: list[tuple[int, int]]) -> tuple[int, Run]:
-        _, negated, run = min((outcome(*choice) for choice in choices), key=lambda o: o[:2])
-        return -negated, run
-
-    quiet = math.ceil(RUN_ENDS * np.mean(noise < 2.5 * noise[samples // 16]))
-    step_level, _ = best([(level, quiet) for level in STEPS])
-    return best([(step_level, eighths) for eighths in range(1, RUN_ENDS + 1)])
+    first = best = trial(FIRST_PALETTE)
+    if plain_error < first[0] < math.inf:
+        return first
+    for size in LARGER_PALETTES if first[0] < math.inf else ():
+        if not best[1].drawing.grades.any() or (larger := trial(size))[0] >= best[0]:
+            break
+        best = larger
+    for size in SMALLER_PALETTES if best is first else ():
+        if (smaller := trial(size))[0] > best[0]:
+            break
+        best = smaller
+    return best

@@ -7,10 +7,11 @@ level: its variance in whole dB. Levels are integers, so that both ends rank the
 import io
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from mimolink.core import cancellation
 from mimolink.core.arrays import Floats, Integers
@@ -27,6 +28,15 @@ GAINS, GAIN_STEP = 22, 4
 PEAKS = FLOOR - 1 + GAIN_STEP * np.arange(GAINS)  # a block's highest level, by its gain
 NAT_PRICE = 3  # of side information, in the units of a block's -2 log likelihood
 CONTEXT_ROUNDS = 3
+PRIOR_WEIGHT = 180  # of 256: the neighbours tell the rest
+
+
+class Affinities(NamedTuple):
+    """What makes a spectrum likely beside another, in integers."""
+
+    priors: Integers  # (gains, spectra): the cost of each alone, in 256ths of a nat
+    distances: Integers  # (spectra, spectra): between their shapes, from 0 to 128
+    areas: Integers  # (gains, spectra): the root of the sum of the levels above the floor
 
 
 @dataclass(frozen=True)
@@ -52,18 +62,35 @@ class Codebook:
         return levels.astype(np.uint8)
 
     @cached_property
+    def affinities(self) -> Affinities:
+        sizes = np.rint(4096 * 10 ** (self.spectra[:, 1:] / 30)).astype(np.int64) + 1
+        shapes = (sizes << 16) // sizes.sum(1, keepdims=True)
+        areas = np.sqrt((self.levels.astype(np.int64) - (FLOOR - 2)).clip(0).sum(2))
+        priors = -PRIOR_WEIGHT * np.log(self.counts, dtype=float)
+        tables = priors, cdist(shapes, shapes, "cityblock") / 1024, areas
+        return Affinities(*(np.rint(table).astype(np.int64) for table in tables))
+
+    @cached_property
     def _likelihood(self) -> tuple[Floats, Floats]:
-        """A block's cost is its squared values times the first, plus the second."""
+        """A block's -2 log likelihood is its squared values times the first, plus the second."""
         variances = np.maximum(VARIANCES[self.levels], 1)
-        nats = np.log(self.counts.sum(1, keepdims=True) / self.counts)
-        nats[0] = 0
-        return np.reciprocal(variances.mT), np.log(variances).sum(2) + NAT_PRICE * nats.astype(
-            np.float32
-        )
+        precisions = np.reciprocal(variances.mT)
+        precisions[:, 0] = 0
+        return precisions, np.log(variances).sum(2)
+
+    def misfits(self, squares: Floats, gains: Integers) -> Floats:
+        """(blocks, spectra): the -2 log likelihood of each block, at its own gain."""
+        precisions, offsets = self._likelihood
+        misfits = offsets[gains]
+        for gain in range(1, GAINS):
+            misfits[gains == gain] += squares[gains == gain] @ precisions[gain]
+        return np.asarray(misfits)
 
     def best_spectra(self, squares: Floats) -> tuple[Floats, Integers]:
         """For each of (blocks, 256) and each gain, the least cost and the spectrum that has it."""
         precisions, offsets = self._likelihood
+        nats = np.log(self.counts.sum(1, keepdims=True) / self.counts, dtype=np.float32)
+        offsets = offsets + NAT_PRICE * nats
         costs = np.full((len(squares), GAINS), np.inf, np.float32)
         spectra = np.zeros(costs.shape, np.int64)
         energies = costs[:, 0] = squares.sum(1)
@@ -79,7 +106,6 @@ class Codebook:
 class VarianceMap:
     gains: Integers  # (blocks,)
     spectra: Integers  # (blocks,)
-    nats: float = 0  # about what it takes to send
 
     @classmethod
     def choose(cls, coefficients: Floats, pyramid: Pyramid, codebook: Codebook) -> Self:
@@ -94,10 +120,7 @@ class VarianceMap:
             counts = counts.reshape(-1, GAINS)
             nats = np.log(counts.sum(1, keepdims=True) / counts)[contexts]
             gains = (costs + NAT_PRICE * nats).argmin(1)
-        blocks = np.arange(len(gains))
-        spectra = spectra[blocks, gains]
-        shares = codebook.counts[gains, spectra] / codebook.counts.sum(1)[gains]
-        return cls(gains, spectra, nats[blocks, gains].sum() - np.log(shares[gains > 0]).sum())
+        return cls(gains, spectra[np.arange(len(gains)), gains])
 
     def levels(self, pyramid: Pyramid, codebook: Codebook, unit: float) -> Levels:
         """(blocks, 256). unit: in grey levels."""

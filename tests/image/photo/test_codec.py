@@ -27,7 +27,7 @@ def score(codec, image, snr_db, channel=CHANNEL, **faults):
 
 @pytest.mark.parametrize(
     ("ratio", "streams", "snr_db", "expected"),
-    [("1/48", 1, 1, 17.79), ("1/24", 2, 10, 34.40), ("1/12", 2, 10, 38.11), ("1/6", 4, 19, 55.49)],
+    [("1/48", 1, 1, 18.33), ("1/24", 2, 10, 35.33), ("1/12", 2, 10, 38.75), ("1/6", 4, 19, 58.71)],
 )
 def test_accuracy(catalogue, image, ratio, streams, snr_db, expected):
     codec, channel = catalogue.images.find(ratio, NAME), noise(1, streams, streams, seed=1)
@@ -46,6 +46,18 @@ def test_a_real_radio_costs_little(codec, image, snr_db):
     )
     lower_db = snr_db - 6
     assert score(codec, image, snr_db, true_snr_db=lower_db) > score(codec, image, lower_db) - 1.7
+
+
+@pytest.mark.parametrize(("scanned", "least_db"), [(False, 44), (True, 35.5)])
+def test_small_text_is_sharp_and_has_the_same_margin(codec, page, scanned, least_db):
+    grain = np.random.default_rng(0).normal(0, 2 * scanned, (*page.shape[:2], 1))
+    page = np.uint8(np.rint(0.9 * page + 12 + grain))
+    assert score(codec, page, 10) > least_db
+    assert score(codec, page, 10, true_snr_db=4, clip_db=9) > least_db - 5
+
+
+def test_a_radios_distortion_is_survived_at_any_stated_snr(codec, page):
+    assert score(codec, page, 45, clip_db=6) > 40
 
 
 def test_a_thumbnail_is_left_when_the_side_information_is_lost(codec, photograph):
@@ -69,6 +81,13 @@ def test_any_image_takes_exactly_the_stated_power(codec, kind, snr_db):
 def test_symbols_of_no_image_give_a_thumbnail(codec, size):
     received = np.float32(size) * noise(4, 2, 256)
     assert images.decode(codec, received, KnownChannel(CHANNEL, 10), (64, 64, 3)).thumbnail_only
+
+
+def test_a_dead_stream_takes_no_more_than_the_stated_power(catalogue, photograph):
+    codec, dead = catalogue.images.find("1/6", NAME), np.complex64([np.diag([0, 1.5])])
+    for width in (20, 66, 100):
+        symbols, _ = images.encode(codec, photograph[:124, :width], KnownChannel(dead, 15))
+        assert np.mean(abs(symbols) ** 2) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_dead_stream_is_no_worse_than_having_only_the_other(codec, image):

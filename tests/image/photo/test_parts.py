@@ -3,11 +3,14 @@ import pytest
 from scipy.optimize import minimize
 from support import noise
 
-from mimolink.image.photo import allocation, binary_coder, digital, syntax, transform
+from mimolink.image.photo import allocation, binary_coder, digital, syntax, transform, trellis
+from mimolink.image.photo.allocation import Planner, Stack, word_sinr
 from mimolink.image.photo.denoiser import _spans
-from mimolink.image.photo.ldpc import RepeatAccumulate, least_sinr
+from mimolink.image.photo.drawing import find_drawn
+from mimolink.image.photo.ldpc import RepeatAccumulate
+from mimolink.image.photo.mixing import Mixer, code_mixed
 from mimolink.image.photo.slots import Slots
-from mimolink.image.photo.source import UNITS, Source
+from mimolink.image.photo.source import split_image
 from mimolink.image.photo.transform import Pyramid
 from mimolink.image.photo.variances import Codebook
 from mimolink.image.streams import Streams
@@ -45,68 +48,95 @@ def test_one_colour_axis_holds_a_tinted_image(rng):
 
 def test_the_powers_are_those_that_a_general_optimiser_finds():
     variances, noises = np.float32([40, 9, 2, 0.1]), np.float32([0.05, 0.05, 0.4, 0.4])
-    water = allocation.water_level(variances, variances, noises, slice(0, 0), 1, 1, 2)
+    prices = np.float32([1, 2.3, 1, 1])
+    water = allocation.water_level(variances, variances, noises, prices, 2)
     best = minimize(
         lambda powers: np.sum(variances * noises / (powers + noises)),
         np.full(4, 0.5),
         bounds=[(0, None)] * 4,
-        constraints={"type": "eq", "fun": lambda powers: powers.sum() - 2},
+        constraints={"type": "eq", "fun": lambda powers: powers @ prices - 2},
     )
-    np.testing.assert_allclose(allocation.powers(variances, noises, water), best.x, atol=5e-3)
+    found = allocation.powers(variances, noises, prices, water)
+    np.testing.assert_allclose(found, best.x, atol=5e-3)
 
 
-def test_the_arithmetic_coder_comes_near_the_entropy(rng):
-    given, bits = rng.random(5000) < 0.05, np.zeros(5000, np.uint8)
+def test_the_mixer_finds_the_context_that_matters_and_other_bits_may_follow(rng):
+    causes, others = rng.integers(2, size=(2, 4000))
+    flips = rng.random(4000) < 0.05
 
-    def code(state, values):
-        counts = np.zeros(2, np.int64)
-        return [binary_coder.code_adaptive(state, bits, int(value), counts) for value in values]
+    def code(state, bits, values):
+        mixer = Mixer.create(1, 2, len(values))
+        for at, contexts in enumerate(zip(causes, others, strict=True)):
+            mixer.contexts[:] = contexts
+            values[at] = code_mixed(state, bits, values[at], mixer, 0, 2)
 
-    code(state := binary_coder.start(bits, reading=False), given)
-    share = given.mean()
-    entropy = -5000 * (share * np.log2(share) + (1 - share) * np.log2(1 - share))
-    assert binary_coder.finish(state, bits) == pytest.approx(entropy, abs=20)
-    assert code(binary_coder.start(bits, reading=True), np.zeros(5000)) == given.tolist()
+    coded, share = binary_coder.write(code, 4000, causes ^ flips), flips.mean()
+    entropy = -4000 * (share * np.log2(share) + (1 - share) * np.log2(1 - share))
+    assert len(coded) == pytest.approx(entropy, rel=0.06)
+    for following in ([0] * 40, [1] * 40):
+        read = np.zeros(4000, int)
+        rest = binary_coder.read(code, np.append(coded, np.uint8(following)), read)
+        assert rest.tolist() == following and (read == causes ^ flips).all()
 
 
-def test_a_message_is_read_back_and_any_bits_are_some_message(photograph, codebook, rng):
-    pixels, pyramid = photograph[100:200, 200:500], Pyramid(3, 100, 300)
-    angles = transform.colour_angles(pixels)
-    coefficients = pyramid.analyse(transform.to_planes(pixels, angles))
-    source = Source.split(coefficients, pyramid, codebook, np.full(30_000, 0.05, "f"), 4, UNITS[18])
-    sent = source.description
-    coded = syntax.write_description(sent, source.levels, pyramid, codebook, 15_000)
-    fields = syntax.write_fields(syntax.Message(5000, angles, sent, source.levels))
-    read = syntax.read(np.concatenate([fields, coded]), pyramid, codebook)
-    assert (read.water_index, read.description.unit) == (5000, sent.unit)
-    np.testing.assert_array_equal(read.levels, source.levels)
-    np.testing.assert_array_equal(read.description.coarse, sent.coarse)
-    assert syntax.write_description(sent, source.levels, pyramid, codebook, len(coded) - 1) is None
-    for bits in (rng.integers(2, size=300, dtype=np.uint8), np.ones(48, np.uint8)):
-        assert syntax.read(bits, pyramid, codebook).levels.shape == source.levels.shape
+@pytest.mark.parametrize("variance", [4, 30, 3000])
+def test_the_trellis_comes_nearer_the_gaussian_bound_than_any_scalar_quantiser(rng, variance):
+    values, state, bits = rng.normal(7, variance**0.5, 5000), 0, 0
+    multiples = trellis.quantise(values, np.full(5000, 7.0), np.full(5000, variance - 1.0))
+    for multiple in multiples.tolist():
+        index, odd = int(np.sign(multiple)) * ((abs(multiple) + 1) // 2), state & 1
+        assert trellis.multiple_of(index, odd) == multiple
+        low, high = (trellis.mass_below(index + end, odd, 7.0, variance - 1.0) for end in (0, 1))
+        bits, state = bits - np.log2((high - low) / trellis.MASS), trellis.next_state(state, index)
+    bound = np.log2(values.var() / np.mean((values - trellis.STEP * multiples) ** 2)) / 2
+    assert 0 < bits / 5000 - bound < 0.12  # a scalar quantiser loses 0.25 bits
+
+
+def test_a_message_is_read_back_and_any_bits_are_some_message(page, codebook, rng):
+    pyramid, noise = Pyramid(3, *page.shape[:2]), np.full(30_000, 0.02, np.float32)
+    source = split_image(page, pyramid, codebook, Planner(noise, 4 * noise, 0, 15_000))
+    sent, fields = source.description, syntax.write_fields(source.description, 5000)
+    read, water = syntax.read(np.append(fields, source.coded), pyramid, codebook)
+    assert (water, read.unit) == (syntax.WATERS[5000], sent.unit) and sent.multiples.any()
+    np.testing.assert_array_equal(read.analogue_levels, sent.analogue_levels)
+    np.testing.assert_array_equal(read.coarse_values, sent.coarse_values)
+    np.testing.assert_equal(vars(read.drawing), vars(sent.drawing))
+    for bits in (rng.integers(2, size=300, dtype=np.uint8), np.ones(43, np.uint8)):
+        assert syntax.read(bits, pyramid, codebook)[0].levels.shape == sent.levels.shape
+
+
+def test_text_is_found_to_be_drawn_and_a_photograph_is_not(page, photograph):
+    mask = find_drawn(page)
+    assert mask[:, :144].all() and mask[32:96, 176:240].mean() < 0.2
+    assert find_drawn(photograph) is None
 
 
 def test_the_ldpc_code_works_within_two_db_of_capacity_and_not_beyond_it(rng):
-    code, message = RepeatAccumulate(4000), rng.integers(2, size=4000, dtype=np.uint8)
+    code = RepeatAccumulate(4000, digital.DEGREES)
+    message = rng.integers(2, size=4000, dtype=np.uint8)
 
     def errors(sinr):
         received = 1 - 2.0 * code.encode(message) + rng.standard_normal(8000) / np.sqrt(sinr)
         return np.sum(next(code.decode(np.float32(2 * sinr * received))) != message)
 
-    assert least_sinr(8000) < 10**0.2  # half a bit a value needs an SINR of 1
-    assert errors(least_sinr(8000)) == 0
+    assert word_sinr(4000) < 10**0.2  # half a bit a value needs an SINR of 1
+    assert errors(word_sinr(4000)) == 0
     assert errors(0.9) > 100
 
 
-def test_the_digital_layer_is_found_read_and_taken_away(rng):
-    analogue, message = rng.standard_normal(4000, np.float32), rng.integers(2, size=700, dtype="u1")
-    run, slots = digital.run_for(700, eighths=5), analogue.copy()
-    digital.superpose(slots, message, run, 7000)
-    assert slots @ slots == pytest.approx(7000, rel=1e-4)
-    assert digital.find_run(digital.preamble(run, 70) + analogue[:48], 4000) == run
-    np.testing.assert_array_equal(digital.extract(slots, run)[:700], message)
-    assert np.square(slots - analogue).sum() < 10
-    assert digital.extract(slots, run) is None
+@pytest.mark.parametrize("ends", [(15,), (24, 24, 20, 1)])
+def test_the_words_are_found_read_and_taken_away(rng, ends):
+    analogue, noise = rng.standard_normal(4000, np.float32), np.full(4000, 0.5, np.float32)
+    stack, slots = Stack(allocation.LENGTHS[180], ends, 0), analogue.copy()
+    message = rng.integers(2, size=660 * len(ends), dtype=np.uint8)
+    energy = stack.prices(4000) @ (analogue**2 + noise) - noise.sum()
+    digital.superpose(slots, message, stack, noise, energy)
+    assert slots @ slots == pytest.approx(energy, rel=1e-4)
+    preamble = digital.preamble(stack, 75) + analogue[:48]
+    bits, found = digital.extract(preamble, slots, 0)
+    assert found == stack and (bits[: len(message)] == message).all()
+    assert np.square(slots - analogue).sum() < 20
+    assert digital.extract(preamble, slots, 0) is None
 
 
 @pytest.mark.parametrize("matrices", [1, 12])

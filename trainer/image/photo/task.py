@@ -10,9 +10,10 @@ from torch import Tensor
 
 from mimolink.channels.rayleigh import complex_normal, noise_variance
 from mimolink.core.arrays import Floats, Integers
-from mimolink.image.photo import allocation
-from mimolink.image.photo.estimate import Estimate, Layout
-from mimolink.image.photo.source import UNITS, USUAL_SINR, Source, choose_unit
+from mimolink.image.photo.allocation import SLOT_POWER, Planner, worst_noise
+from mimolink.image.photo.estimate import Estimate, Posterior
+from mimolink.image.photo.source import best_of, drafts
+from mimolink.image.photo.syntax import WATERS
 from mimolink.image.photo.transform import Pyramid, colour_angles, to_planes
 from mimolink.image.photo.variances import Codebook
 from mimolink.image.tiling import Pixels
@@ -61,32 +62,22 @@ class PhotoTask:
         return RATE_SCALES.get(parameter.rpartition(".")[2], 1)
 
     def _send(self, crops: list[Floats], rng: np.random.Generator) -> tuple[Tensor, ...]:
-        """The digital layer is taken to arrive, at its expected cost in power."""
-        planes = np.concatenate(crops)
-        pyramid, snr_db = Pyramid(*planes.shape), rng.triangular(*SNRS_DB)
-        noise, margin = _slot_noise(planes.size, snr_db, rng), allocation.noise_margin(snr_db)
+        """The digital layer is taken to arrive, at its cost in power."""
+        planes, source = np.concatenate(crops), None
+        pyramid = Pyramid(*planes.shape)
         coefficients = pyramid.analyse(planes)
-        unit = UNITS[choose_unit(coefficients, noise)]
-        source = Source.split(coefficients, pyramid, self._codebook, noise, margin, unit)
-        layout = Layout.of(source.levels, source.description.step_level, len(noise))
-        values = source.residuals.ravel()[layout.order]
-        noise, energy = noise[: len(values)], allocation.SLOT_POWER * len(noise)
-        water = allocation.water_level(
-            layout.variances[layout.order],
-            values**2,
-            noise,
-            source.run.within(len(noise)),
-            USUAL_SINR,
-            margin,
-            energy,
-        )
-        amplitudes = layout.amplitudes(noise, water)
+        while not source:  # until a channel is drawn that can carry it
+            noise = _slot_noise(planes.size, snr_db := rng.triangular(*SNRS_DB), rng)
+            planner = Planner(noise, worst_noise(noise, snr_db), 0, SLOT_POWER * len(noise))
+            choices = drafts(coefficients, pyramid, self._codebook, planner)
+            source = best_of(choices, angles=np.zeros(3, np.int64))
+        (layout, water), told = source.allocate(planner), source.description
         if rng.random() < WRONG_SNR_SHARE:
             noise = noise * np.float32(4 ** rng.uniform(-1, 1))
-        received = amplitudes * values + np.sqrt(noise) * rng.standard_normal(
-            len(noise), np.float32
-        )
-        estimate = Estimate.lmmse(received, noise, amplitudes, layout, source.description, pyramid)
+        received = np.sqrt(noise) * rng.standard_normal(len(noise), np.float32)
+        received[layout.slots] += layout.amplitudes(WATERS[water]) * source.values[layout.order]
+        posterior = Posterior.lmmse(received, noise, layout, WATERS[water], told.analogue_levels)
+        estimate = Estimate.of(posterior, told.coarse_values, told.levels, told.unit, pyramid)
         errors = pyramid.first_level(coefficients) / np.float32(estimate.scale) - estimate.means
         arrays = (estimate.means, estimate.heatmap, estimate.shares, errors)
         return tuple(torch.from_numpy(array).unflatten(0, (-1, 3)) for array in arrays)

@@ -1,0 +1,46 @@
+"""From the slots that were heard to a linear estimate of the image."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mimolink.core import cancellation
+from mimolink.core.arrays import Floats, Integers
+from mimolink.image.photo import digital, syntax
+from mimolink.image.photo.allocation import Layout
+from mimolink.image.photo.drawing import Mask
+from mimolink.image.photo.estimate import Estimate, Posterior
+from mimolink.image.photo.transform import Pyramid
+from mimolink.image.photo.variances import Codebook
+
+
+class Heard(NamedTuple):
+    preamble: Floats
+    body: Floats  # the slots of both layers
+    noise: Floats  # of each of those, as the pilots show it
+    planned_noise: Floats
+    reserved: int  # slots ahead of the body
+
+
+class Reading(NamedTuple):
+    estimate: Estimate
+    colour_angles: Integers
+    drawn: Mask  # (height, width)
+    drawn_planes: Floats  # (colour axes, drawn pixels), in grey levels
+
+
+def read(heard: Heard, pyramid: Pyramid, codebook: Codebook) -> Reading | None:
+    """None if the digital layer is lost."""
+    if not (extracted := digital.extract(heard.preamble, heard.body, heard.reserved)):
+        return None
+    bits, stack = extracted
+    told, water = syntax.read(bits, pyramid, codebook)
+    cancellation.check()
+    layout = Layout.of(told.analogue_levels, heard.planned_noise, stack.prices(len(heard.body)))
+    posterior = Posterior.lmmse(heard.body, heard.noise, layout, water, told.analogue_levels)
+    estimate = Estimate.of(posterior, told.coarse_values, told.levels, told.unit, pyramid)
+    planes = posterior.means[told.levels.size :].reshape(3, -1) * np.float32(told.unit)
+    drawn = np.zeros((pyramid.height, pyramid.width), bool)
+    if told.drawing:
+        drawn, planes = told.drawing.mask, planes + told.drawing.planes(told.colour_angles)
+    return Reading(estimate, told.colour_angles, drawn, planes)
