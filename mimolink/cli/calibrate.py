@@ -18,6 +18,7 @@ def calibrate(
     **reading: Any,
 ) -> None:
     """Learn a site's radio and channels from a few hundred of its reports, and write its codec."""
+    from mimolink.csi.codecs.request import Coding
     from mimolink.csi.compose.site.autofocus import spread_of
     from mimolink.csi.compose.site.fitting import fit_site
     from mimolink.csi.io.holdout import some_reports
@@ -34,7 +35,8 @@ def calibrate(
     reports = some_reports(source)
     codec, held_out = fit_site(name, reports, source.layout_with_line)
     scored = spread_of(held_out, SCORED_SAMPLES, SCORED_VALUES)
-    comparisons = Comparison.measure(plans_by_budget(codec, source.layout), scored)
+    plans = plans_by_budget(codec, source.layout, coding=Coding().for_source(source))
+    comparisons = Comparison.measure(plans, scored)
     findings = Findings.of(codec.calibration, reports, source.layout)
     manifest = SiteManifest(
         id=codec.id,

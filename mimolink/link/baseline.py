@@ -34,7 +34,7 @@ class Comparison:
         for plan in plans:
             header = plan.header
             precoders = header.quantity if isinstance(header.quantity, Precoders) else None
-            coding = Coding(bits=header.bits, precoders=precoders)
+            coding = Coding(bits=header.bits, snr_db=header.snr_db, precoders=precoders)
             paths = plan_named(registered_codecs()[FALLBACK], header.layout, coding)
             own, baseline = mean_errors([plan, paths], [csi])
             found.append(cls(header.bits, own.db or 0, baseline.db or 0))

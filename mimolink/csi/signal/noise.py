@@ -27,7 +27,8 @@ MOST_DIMENSIONS = 64  # of the subspace estimator, whose time grows as their squ
 DEVIATIONS = 5  # which chance does not reach
 WIDEST_MARGIN = 1.7  # with more chance than this in it, no profile can be called flat
 COLOURED = 1.5  # a floor that is this far above the emptiest delay or angle is no white noise
-REPEATED = 4  # nor is one that is this far above the difference between two samples
+REPEATED = 2  # nor is one that is this far above the difference between two samples' sizes,
+MUCH_NOISE = 0.1  # if that is less than this, past which sizes hide much of the noise
 BURIED = 0.7  # a share of noise, past which some samples look white
 COMPARED_SAMPLES = 8
 
@@ -80,7 +81,9 @@ def shared_snr_db(csi: Csi, layout: Layout) -> float | None:
         sizes = abs(unit_vectors(samples[:COMPARED_SAMPLES].mT))  # with no gain, phase or timing
         changes = ((sizes[1:] - sizes[:-1]) ** 2).sum(3).mean((1, 2))
         is_copy = changes < LEAST_SHARE**2  # which repeats its noise too
-        if (repeats := (REPEATED * changes < (floors * ~is_white)[1:]) & ~is_copy).mean() > 0.5:
+        if (
+            repeats := (changes < np.minimum(floors[1:] / REPEATED, MUCH_NOISE)) & ~is_copy
+        ).mean() > 0.5:
             return _snr_db(float(changes[repeats].mean()))
     return None
 
