@@ -137,7 +137,7 @@ class Findings:
         ]
         if not parts:
             return None
-        return f"no channel is in {' or '.join(parts)}, which are left out: --nulls none keeps them"
+        return f"left out, as holding no channel: {' and '.join(parts)}. --nulls none keeps them"
 
     def _of_jumps(self) -> str | None:
         if not self.layout.in_frequency or len(self._probe) < LEAST_SAMPLES:
