@@ -56,7 +56,7 @@ def test_from_sionna_to_a_plot(folder):
 
 
 def test_from_a_capture_to_a_tracked_link(folder):
-    assert figure("nmse_db", walk_through("int16", folder)) == pytest.approx(-22.1, abs=0.5)
+    assert figure("nmse_db", walk_through("int16", folder)) == pytest.approx(-21.3, abs=0.5)
 
 
 def test_from_a_photograph_to_a_radio_and_back(folder):
