@@ -10,7 +10,7 @@ from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.compose.tracking.codec import state_bytes
-from mimolink.csi.compose.tracking.ends import Reporter
+from mimolink.csi.compose.tracking.ends import REFRESH_REPORTS, Reporter
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.prediction import Predictor
 from mimolink.csi.signal.survey import Survey
@@ -70,15 +70,17 @@ class Tracked:
         self.reporter.restart(plan)
         self.scheme = scheme if plan else self.scheme
 
-    def encode(self, targets: Csi) -> tuple[Codewords | Transmission, Csi]:
-        """The reports, and what their codewords decode to."""
+    def encode(
+        self, targets: Csi, refresh: float = REFRESH_REPORTS
+    ) -> tuple[Codewords | Transmission, Csi]:
+        """The reports, and what their codewords decode to. A scheme has a refresh of its own."""
         header = self.reporter.plan.header
         sent: Codewords | Transmission
         if self.scheme:
             symbols, recovered = transmit_next(self.scheme, self.reporter, targets)
             sent = self.scheme.transmission(symbols)
         else:
-            packed, recovered = self.reporter.encode(targets)
+            packed, recovered = self.reporter.encode(targets, refresh)
             sent = Codewords(header, packed)
         if self.name:
             (error,) = header.quantity.errors(targets[-1:], recovered[-1:], header.layout)
@@ -198,7 +200,8 @@ class TrackingCalls:
 
         async def attempt() -> tuple[Codewords | Transmission, Reception]:
             work = Work.encoding(ue.reporter.plan, len(targets)).in_sequence()
-            sent, _ = await self._queue.run(work, ue.encode, targets)
+            # gRPC tells of every loss, so codewords need no refresh.
+            sent, _ = await self._queue.run(work, ue.encode, targets, math.inf)
             message = bs_tracking_pb2.StreamFollowCsiRequest(
                 request={"time": optional(request, "time")}
             )

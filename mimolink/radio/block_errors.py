@@ -9,23 +9,19 @@ import math
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtr
 
+from mimolink.core.arrays import Reals
 from mimolink.radio.list_decoder import LIST_SIZE
 from mimolink.radio.polar import block_sizes
 from mimolink.radio.qam import axis_levels
-
-Float64Array = NDArray[np.float64]
 
 TABLE_SNRS_DB = np.arange(-40, 40.1, 0.5)
 # The gap at 32 QPSK symbols, and its rise with each doubling of those and with each further bit.
 GAP_DB, GAP_DB_PER_OCTAVE, GAP_DB_PER_BIT = -0.35, 0.25, 0.17
 
 
-def block_error_rate(
-    payload_bits: int, symbols: int, symbol_bits: int, snr_db: Float64Array
-) -> Float64Array:
+def block_error_rate(payload_bits: int, symbols: int, symbol_bits: int, snr_db: Reals) -> Reals:
     blocks, own_bits, crc_bits, _ = block_sizes(payload_bits, symbols * symbol_bits)
     length = symbols / blocks
     gap = GAP_DB + GAP_DB_PER_OCTAVE * math.log2(length / 32) + GAP_DB_PER_BIT * (symbol_bits - 2)
@@ -37,7 +33,7 @@ def block_error_rate(
 
 
 @cache
-def _information(symbol_bits: int) -> tuple[Float64Array, Float64Array]:
+def _information(symbol_bits: int) -> tuple[Reals, Reals]:
     """The mean and variance of a symbol's information density, in bits, at the table's SNRs."""
     labels, levels = axis_levels(symbol_bits)
     noise, weights = np.polynomial.hermite_e.hermegauss(16)

@@ -8,11 +8,11 @@ are never copied. Each stage notes which column a path had when its node was ent
 import numpy as np
 from numpy.typing import NDArray
 
+from mimolink.core.arrays import Integers
 from mimolink.core.compiled import compiled_in_place
 from mimolink.radio.crc import Bits
 from mimolink.radio.qam import Llrs
 
-Indices = NDArray[np.int64]
 Penalties = NDArray[np.float64]  # of each path: the sum of the ratios that it went against
 
 LIST_SIZE = 8  # as 3GPP's evaluations assume
@@ -42,8 +42,8 @@ def _decode(
     roles: NDArray[np.uint8],
     beliefs: Llrs,
     signs: Llrs,
-    origins: Indices,
-    choices: Indices,
+    origins: Integers,
+    choices: Integers,
     penalties: Penalties,
     paths: Bits,
 ) -> None:
@@ -82,7 +82,7 @@ def _decode(
 
 
 @compiled_in_place
-def _descend(beliefs: Llrs, signs: Llrs, origins: Indices, place: int, stages: int) -> None:
+def _descend(beliefs: Llrs, signs: Llrs, origins: Integers, place: int, stages: int) -> None:
     """Find the beliefs of every node that starts at this place, down to its own."""
     for stage in range(stages - 1, -1, -1):
         half = 1 << stage
@@ -103,7 +103,7 @@ def _descend(beliefs: Llrs, signs: Llrs, origins: Indices, place: int, stages: i
 
 
 @compiled_in_place
-def _fork(beliefs: Llrs, penalties: Penalties, origins: Indices, choices: Indices) -> None:
+def _fork(beliefs: Llrs, penalties: Penalties, origins: Integers, choices: Integers) -> None:
     """Each path takes its likelier bit. Then the best of the other bits displace the worst."""
     others = penalties[LIST_SIZE:]
     for path in range(LIST_SIZE):

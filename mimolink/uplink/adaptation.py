@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mimolink.core.arrays import Reals
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
@@ -20,7 +21,7 @@ from mimolink.csi.compose.tracking.codec import PREFIX_BITS
 from mimolink.csi.compose.tracking.ends import REFRESH_REPORTS
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.radio import polar
-from mimolink.radio.block_errors import Float64Array, block_error_rate
+from mimolink.radio.block_errors import block_error_rate
 from mimolink.radio.qam import MODULATIONS
 from mimolink.uplink.channel import RECEIVE_ANTENNAS
 from mimolink.uplink.latent import Latent
@@ -112,7 +113,7 @@ def _best_format(
     counts = (-(-most // ANALOGUE_DIVISORS[: None if is_joint else 1]))[:, None, None]
     powers = (ANALOGUE_POWERS if is_joint else np.zeros(1))[:, None]
 
-    def arrives(powers: Float64Array, snrs: Float64Array | float) -> Float64Array:
+    def arrives(powers: Reals, snrs: Reals | float) -> Reals:
         sinrs_db = -10 * np.log10(powers + (1 + powers) / snrs)
         return 1 - block_error_rate(bits, symbols, symbol_bits, sinrs_db)
 
@@ -135,13 +136,13 @@ def _best_format(
     return scores.max(), SymbolFormat(scheme.id, symbols, bits, symbol_bits, period, *refinement)
 
 
-def _snrs(uplink: Uplink) -> tuple[Float64Array, Float64Array]:
+def _snrs(uplink: Uplink) -> tuple[Reals, Reals]:
     """Those that a report may meet, and their chances. Joint always expects fading."""
     mean, gains = 10 ** (uplink.snr_db / 10), 10 ** (FADES_DB / 10)
     if uplink.scheme == Separate.name and uplink.channel == "awgn":
         return np.array([mean]), np.ones(1)
 
-    def chances(gains: Float64Array) -> Float64Array:
+    def chances(gains: Reals) -> Reals:
         density = (gains * np.exp(-gains)) ** RECEIVE_ANTENNAS  # of a gamma law, in dB
         return density / density.sum()
 
@@ -163,9 +164,7 @@ def _expected_error(plan: Plan) -> float:
     return law.floor + (1 - law.floor) * law.half / (law.half + bits)
 
 
-def _stream_scores(
-    arrival: Float64Array, error: Float64Array, refreshes: Float64Array
-) -> Float64Array:
+def _stream_scores(arrival: Reals, error: Reals, refreshes: Reals) -> Reals:
     """For a walking UE. A longer sequence codes better, but a loss spoils the rest of it."""
     in_step = arrival * (1 - arrival**refreshes) / (1 - arrival) / refreshes
     tracked_error = error / (1 + 1.7 * (refreshes - 1) / (refreshes + 14))

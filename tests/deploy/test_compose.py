@@ -316,7 +316,8 @@ def test_every_dashboard_query_has_data(stack, outdoor):
         for count in (1, 2):  # a rate needs to see its counter twice
             link.feedback(noise(2, 13, 32), "transnet-uma", rank=1, domain="frequency")
             link.feedback(outdoor[:4])  # the indoor model falls back
-            eventually(lambda n=count: stack.query(f"mimolink_sgcs_samples_total >= {2 * n}"))
+            scored = f'mimolink_sgcs_samples_total{{codec="transnet-uma"}} >= {2 * count}'
+            eventually(lambda query=scored: stack.query(query))
     (stack.workdir / "models/damaged").mkdir()
     (stack.workdir / "models/damaged/manifest.json").write_text("{")  # so that an alert fires
 

@@ -81,3 +81,13 @@ def test_the_bs_counts_codewords_that_fail_their_check_bits(pair, link, bs_link,
     before = pair[1].metric("mimolink_failed_reports_total", scheme="check-bits")
     assert bs_link.decode(codewords).any((1, 2)).tolist() == [True, True, False]
     assert pair[1].metric("mimolink_failed_reports_total", scheme="check-bits") == before + 1
+
+
+def test_only_a_ue_that_cannot_hear_of_losses_starts_afresh(link):
+    walk = mimolink.generate("outdoor", 1, 5, steps=130, speed_kmh=3)[0, ..., :8]
+    options = {"track": True, "rank": 1, "domain": "angle-delay"}
+    heard = link.feedback(walk, "paths", 48, **options).csi
+    unheard = PATHS.decode(link.encode(walk, "paths", 48, **options))
+    alone = PATHS.decode(PATHS.encode(walk[128:], 48, **options))
+    np.testing.assert_allclose(unheard, [*heard[:128], *alone], atol=1e-5)
+    assert not np.allclose(heard[128:], alone, atol=1e-2)

@@ -53,8 +53,8 @@ class Reporter:
             return csi
         return np.concatenate([self._predictor.predict(one[None]) for one in csi])
 
-    def encode(self, targets: Csi, refresh: int = REFRESH_REPORTS) -> tuple[Packed, Csi]:
-        """The next reports, and what the BS will make of them."""
+    def encode(self, targets: Csi, refresh: float = REFRESH_REPORTS) -> tuple[Packed, Csi]:
+        """The next reports, and what the BS will make of them. refresh: the longest sequence."""
         (codec, header), reports, recovered = self.plan, [], []
         for target in targets:
             cancellation.check()
