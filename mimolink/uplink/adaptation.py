@@ -60,7 +60,9 @@ def scheme_of(plan: Plan, format: SymbolFormat) -> Scheme:
         raise UnknownModelError(
             f"there is no uplink scheme {format.scheme!r:.32}. Upgrade mimolink."
         )
-    return SCHEMES[format.scheme](plan, format)
+    if (scheme := SCHEMES[format.scheme](plan, format)).format != format:
+        raise InvalidInputError("the symbols' format and header do not belong together.")
+    return scheme
 
 
 def choose_scheme(plan_of: Callable[[Coding], Plan], coding: Coding, uplink: Uplink) -> Scheme:

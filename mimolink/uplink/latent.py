@@ -13,14 +13,15 @@ from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.bitstream import BitFields
 from mimolink.csi.coding.scale import SCALE_BITS, code_of, scale_of
-from mimolink.csi.signal.layout import Csi
+from mimolink.csi.signal.layout import Csi, Layout
+from mimolink.csi.signal.transforms import scaled
 from mimolink.errors import InvalidInputError
 from mimolink.radio import polar
 from mimolink.radio.qam import Symbols
 from mimolink.uplink.schemes import DigitalLayer, Scheme, powers
 from mimolink.uplink.transmission import Reception, SymbolFormat
 
-PROBES = 4
+PROBE_SCALES = np.array([1, 1e-1, 1e-2, 1e-4, 1e-6])  # lest saturation pass for normalising
 TOLERANCE = 1e-3  # between the probes' sizes, for a network that normalises its own power
 
 
@@ -32,12 +33,10 @@ class Latent(Scheme):
         if not isinstance(plan.codec, ImportedCodec):
             raise InvalidInputError("latent values are an imported network's alone.")
         self._codec, self._layout = plan.codec, plan.header.layout
-        noise = np.random.default_rng(0).normal(size=(PROBES, *self._layout.shape, 2))
-        probes = noise.astype(np.float32).view(np.complex64)[..., 0]
-        probes[::2, ..., 1:] = 0  # unlike the others
-        values, scales = self._codec.latents(probes, self._layout)
+        values, scales = self._codec.latents(_probes(self._layout), self._layout)
         self._values, self._analogue = values.shape[1], -(-values.shape[1] // 2)
         sizes = np.sqrt(powers(self._as_symbols(values)))
+        # A network that fixes its values' power need not send it.
         self._own_size = sizes.mean() if np.ptp(sizes) < TOLERANCE * sizes.mean() else None
         fields = scales.shape[1] + (self._own_size is None)
         self._fields, bits = BitFields([SCALE_BITS] * fields), SCALE_BITS * fields
@@ -78,3 +77,8 @@ class Latent(Scheme):
 
     def _as_symbols(self, values: Floats) -> Symbols:
         return np.pad(np.nan_to_num(values), [(0, 0), (0, self._values % 2)]).view(np.complex64)
+
+
+def _probes(layout: Layout) -> Csi:
+    noise = np.random.default_rng(0).normal(size=(len(PROBE_SCALES), *layout.shape, 2))
+    return scaled(noise.astype(np.float32).view(np.complex64)[..., 0], PROBE_SCALES)
