@@ -58,12 +58,15 @@ class Connection:
             return False
         return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
 
-    def _call(self, method: Any, request: Any, again: bool = False) -> Any:
+    def _call(self, method: Any, request: Any) -> Any:
         try:
-            return method(request, timeout=self._timeout)
+            try:
+                return method(request, timeout=self._timeout)
+            except grpc.RpcError as error:
+                if not self._channel.turns_patient_after(error):
+                    raise
+                return method(request, timeout=self._timeout)
         except grpc.RpcError as error:
-            if not again and self._channel.turns_patient_after(error):
-                return self._call(method, request, again=True)
             raise from_status(error, self._peer) from None
 
     def _calls(
@@ -95,7 +98,7 @@ class Connection:
         if not (error := call.exception()):
             return call.result()
         if self._channel.turns_patient_after(error):
-            return self._call(method, request, again=True)
+            return self._call(method, request)
         failure, give_up = from_status(error, self._peer), time.monotonic() + self._timeout
         if isinstance(failure, OverloadedError):
             begun |= any([not other.exception() for *_, other in pending])  # noqa: C419 (waits)

@@ -5,14 +5,22 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
+
 from mimolink.core.compiled.loop import compiling_with
+from mimolink.radio.polar import PolarCode
 from mimolink.registry.catalogue import Catalogue
 
 
 def warm(catalogue: Catalogue) -> None:
     """So that no request waits for a model to load, or for the compiler."""
     with compiling_with(_compile_in_a_child):
-        catalogue.warm()
+        _use_every_loop(catalogue)
+
+
+def _use_every_loop(catalogue: Catalogue) -> None:
+    catalogue.warm()
+    PolarCode(payload_bits=32, coded_bits=64).decode(np.ones((1, 64), np.float32))
 
 
 def _compile_in_a_child() -> None:
@@ -30,4 +38,4 @@ def _compile_in_a_child() -> None:
 
 
 if __name__ == "__main__":
-    Catalogue(device="cpu").warm()
+    _use_every_loop(Catalogue(device="cpu"))
