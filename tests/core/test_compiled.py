@@ -95,5 +95,19 @@ def test_a_damaged_file_is_compiled_again_and_only_that_is_announced(install, tm
     assert capfd.readouterr().err.splitlines() == [COMPILING] * 3
 
 
+def test_a_helper_compiles_so_that_this_process_need_not(install, tmp_path):
+    script = """if True:
+        import subprocess, sys
+        from package.caller import power
+        from package.core.compiled import loop, program
+        program.build = None
+        child = [sys.executable, "-c", "from package.caller import power; power()"]
+        with loop.compiling_with(lambda: subprocess.run(child)):
+            print(power())
+    """
+    options = {"cwd": install.parent, "env": {"HOME": str(tmp_path / "home")}, "text": True}
+    assert subprocess.check_output([sys.executable, "-c", script], **options) == "4\n"
+
+
 def test_a_users_own_numba_code_can_call_our_loops():
     assert numba.njit(lambda: edge(1, 4) + len(start(np.zeros(0, np.uint8), False)))() == 2**29 + 6

@@ -1,6 +1,7 @@
 """What stands in for a compiled function: it loads its machine code, or compiles it."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -43,7 +44,7 @@ class Loop(CPUDispatcher):  # type: ignore[misc]
     def _build(self, file: CacheFile, signature: tuple[Any, ...]) -> Any:
         """Of processes that start together, one compiles a loop and the others load it."""
         announce_compiling()
-        if _helpers:
+        if _helpers and threading.current_thread() is threading.main_thread():
             with lock("helper"):
                 if not file.read():
                     _helpers.pop()()
@@ -68,7 +69,7 @@ class Loop(CPUDispatcher):  # type: ignore[misc]
 
 @contextmanager
 def compiling_with(helper: Callable[[], None]) -> Iterator[None]:
-    """Call `helper` when a loop is first found missing, to fill the cache from another process.
+    """When the main thread first misses a loop, `helper` fills the cache from another process.
 
     A process that compiles keeps hundreds of megabytes for good.
     """
