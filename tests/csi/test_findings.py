@@ -1,10 +1,13 @@
 """Awkward inputs give the results of clean ones, or a note that says why not."""
 
+import pickle
 import re
 
 import numpy as np
 import pytest
-from captures import JUNK, rays
+from captures import FFT, GUARDS, JUNK, rays, with_junk
+from hypothesis import given
+from hypothesis import strategies as st
 from support import nmse_db, noise, with_noise
 
 import mimolink
@@ -49,6 +52,29 @@ def test_junk_is_read_as_zeros_with_no_flag(name):
     np.testing.assert_allclose(source.read(), truth, atol=1e-5 * abs(truth).max())
     assert any("--nulls none" in note for note in source.findings.notes) != ("rounded" in name)
     np.testing.assert_array_equal(CsiSource.of(csi, nulls="none").read(), csi)
+
+
+def test_junk_does_not_count_as_signal():
+    csi, _ = with_junk(rays(24, FFT, 8, 15), GUARDS, 20 * noise(64, 8))
+    assert CsiSource.of(csi).findings.snr_db == pytest.approx(15, abs=1.5)
+
+
+@given(
+    st.sampled_from([1, 8, 17, 40]),
+    st.sampled_from([(1, 1), (2, 9), (13, 1), (16, 8), (2, 30, 3), (57, 12)]),
+    st.sampled_from(["angle,delay", "subcarrier,antenna"]),
+    st.sampled_from([1e-30, 1, 1e30]),
+    st.sampled_from([0, 1e-3, 1]),
+    st.sampled_from([0, 0.3, 0.95]),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_csi_has_findings(samples, shape, axes, scale, noise_size, zero_share):
+    csi = scale * (1 + noise_size * noise(samples, *shape))
+    for axis, size in enumerate(csi.shape):
+        np.moveaxis(csi, axis, 0)[np.random.default_rng(axis).random(size) < zero_share] = 0
+    source = CsiSource.of(csi, axes="sample," + "ue," * (len(shape) - 2) + axes)
+    np.testing.assert_array_equal(source.read(), csi)
+    assert pickle.loads(pickle.dumps(source.findings)).panel is None
 
 
 def test_stated_nulls_may_hold_nan():

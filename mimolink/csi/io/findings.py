@@ -14,7 +14,7 @@ from mimolink.csi.signal.layout import AXES, Csi, Layout
 from mimolink.csi.signal.noise import LEAST_ENTRIES, median_snr_db, shared_snr_db
 from mimolink.csi.signal.nulls import LEAST_SAMPLES, Stretch, heard_in
 from mimolink.csi.signal.survey import Read, spread
-from mimolink.csi.signal.transforms import live_entries, norms
+from mimolink.csi.signal.transforms import live_entries, norms, unit_norm
 
 PROBE_VALUES, FEWEST_SAMPLES, MOST_SAMPLES = 2**15, 16, 512
 FAINT_PROBES = 16  # times as many samples are read of CSI that looks white
@@ -56,7 +56,8 @@ class Findings:
             return None
         snr_db = shared_snr_db(self._probe, self.layout)
         if snr_db is None and self._is_white and self._count > len(self._probe):
-            return shared_snr_db(self._some(FAINT_PROBES * len(self._probe)), self.layout)
+            more = self._some(FAINT_PROBES * len(self._probe))
+            return shared_snr_db(self.layout.zeroed(more), self.layout)
         return snr_db
 
     @cached_property
@@ -84,6 +85,10 @@ class Findings:
 
     @cached_property
     def _probe(self) -> Csi:
+        return self.layout.zeroed(self._stored_probe)
+
+    @cached_property
+    def _stored_probe(self) -> Csi:
         if self.layout.of_precoders:  # which show no noise and no junk
             return self._read(0, 0)
         return self._some(min(max(PROBE_VALUES // self.layout.size, FEWEST_SAMPLES), MOST_SAMPLES))
@@ -91,9 +96,7 @@ class Findings:
     @cached_property
     def _is_white(self) -> bool:
         """Whether neighbouring subcarriers are unrelated, and no sample shows a floor."""
-        rows = live_entries(self._probe, self.layout) / norms(self._probe).reshape(
-            -1, *[1] * len(self.layout.shape)
-        )
+        rows = live_entries(unit_norm(self._probe), self.layout)
         if not self.layout.in_frequency:
             rows = np.fft.fft(rows, norm="ortho").mT
         correlation = abs(np.vdot(rows[..., :-1, :], rows[..., 1:, :])) / len(rows)
@@ -107,7 +110,7 @@ class Findings:
     def _of_axes(self) -> str | None:
         layout, shape = self.layout, self._stated.get("shape")
         first, second = AXES[layout.domain]
-        if shape and layout.in_frequency and could_be_reshaped(self._probe):
+        if shape and layout.in_frequency and could_be_reshaped(self._stored_probe):
             return f"the last two sizes of --shape {shape} seem to be swapped"
         is_settled = (
             self._stated.get("axes") or self._stated.get("panel") or self._count >= FEW_SAMPLES
@@ -127,7 +130,7 @@ class Findings:
     def _of_junk(self) -> str | None:
         if not (grid := self.layout.grid) or self._stated.get("nulls"):
             return None
-        heard = heard_in(self._probe)
+        heard = heard_in(self._stored_probe)
         rows = [row for row in grid.null_rows if heard[row].any()]
         antennas = [port for port in grid.dead_antennas if heard[grid.live_rows, port].any()]
         parts = [
