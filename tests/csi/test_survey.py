@@ -1,10 +1,14 @@
 """What is found of an input's layout: its nulls, dead antennas, order of rows and panel."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
-from captures import FFT, GUARDS, JUNK, rays, with_junk
+from captures import FFT, GUARDS, JUNK, WIFI, rays, with_junk
 from support import noise, to_frequency, with_noise
 
+from mimolink.csi.compose.site.autofocus import calibrate
+from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.grid import Grid, parse_subcarriers
 from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.csi.signal.survey import Survey
@@ -95,6 +99,12 @@ def test_no_row_of_a_true_channel_is_dropped(indoor, outdoor, snr_db):
                 assert grid == "", (number, csi.shape)
 
 
+def test_a_sharp_fade_in_a_few_samples_at_rest_is_kept():
+    csi = rays(1, 52, 2, np.inf, 0.02)
+    csi[:, 30] *= [0.1j, -0.1j]
+    assert grid_of(with_noise(np.repeat(csi, 8, 0), 40), subcarriers="ascending") == ""
+
+
 def test_a_reference_row_is_not_taken_for_a_stuck_one():
     csi = rays(64, 64, 2)
     assert grid_of(csi / csi[:, 20:21], subcarriers="ascending") == ""
@@ -150,3 +160,20 @@ def test_a_stream_changes_its_layout_once_at_its_16th_report():
     assert set(layouts[:15]) == {layouts[0]} != {layouts[15]} == set(layouts[15:])
     assert layouts[-1] == layout_of(truth)
     assert layouts[-1].panel == (2, 4, 2)
+
+
+@pytest.mark.parametrize("panel", [(1, 8, 1), (2, 4, 2)])
+def test_a_calibration_finds_the_panel_behind_unknown_phases(panel):
+    chains = np.exp(2j * np.pi * np.random.default_rng(1).random(np.prod(panel)))
+    csi = (rays(48, 100, panel, 25, 0.02) * chains).astype(np.complex64)
+    assert (calibrate(csi, layout_of(csi)).panel or (1, 8, 1)) == panel
+
+
+def test_a_calibration_takes_its_own_reports_whatever_was_found_of_them():
+    csi, _ = JUNK["status word"]()
+    rows = Calibration.ideal(layout_of(csi)).for_layout(layout_of(csi[:1])).rows
+    assert rows.tolist() == [*range(64)]
+    csi = rays(16, WIFI, 2) * np.exp(0.5j * WIFI)[:, None]
+    for site, reports in permutations([layout_of(csi), layout_of(csi[:1])]):
+        assert site != reports
+        assert Calibration.ideal(site).for_layout(reports).rows.tolist() == [*range(56)]

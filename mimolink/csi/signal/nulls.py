@@ -120,7 +120,7 @@ class Stretch:
     def _stuck(self) -> Mask:
         distinct = 1 + (np.diff(np.sort(self._phases, axis=0), axis=0) > SAME_PHASE).sum(0)
         usual = np.sort(distinct)[3 * len(distinct) // 4]
-        return np.asarray((distinct <= STUCK * usual) & (2 * usual > len(self._csi)))
+        return np.asarray((distinct < STUCK * usual) & (2 * usual > len(self._csi)))
 
     @cached_property
     def _steps(self) -> Csi:
@@ -198,16 +198,21 @@ class Stretch:
         usual, powers = np.median(forward[self._predictable]), self._powers.mean(0)
         from_before, from_after = _after_enough(~doubted), _after_enough(~doubted[::-1])[::-1]
         breaks, has_enough = np.zeros_like(doubted), self._draws >= ENOUGH_PHASORS
-        for first, stop in np.flatnonzero(np.diff(np.r_[False, doubted, False])).reshape(-1, 2):
+        runs = np.flatnonzero(np.diff(np.r_[False, doubted, False])).reshape(-1, 2)
+        has_guard = np.diff(runs).max() >= GUARD_ROWS
+        for first, stop in runs:
             sides = [forward[first]] * int(from_before[first])
             sides += [backward[stop - 1]] * int(from_after[stop - 1])
             power, stuck = powers[first:stop].max(), self._stuck[first:stop]
-            is_faint = power < FAINT and not stuck.all()
-            is_break = min(sides, default=0) > max(BREAK_RATIO * usual, FAINT if is_faint else WEAK)
+            error, is_faint = min(sides, default=0), power < FAINT and not stuck.all()
+            is_break = error > max(BREAK_RATIO * usual, FAINT if is_faint else WEAK)
             # In much noise no prediction is good, but a guard band still ends in a step.
             beside = powers[[at for at in (first - 1, stop) if 0 <= at < len(powers)]].min()
-            is_guard = stop - first >= GUARD_ROWS and max(power, WEAK**2) < WEAK * beside
-            breaks[first:stop] = (is_break or is_guard) & (has_enough | stuck | is_faint)
+            is_step = stop - first >= GUARD_ROWS and max(power, WEAK**2) < WEAK * beside
+            # Few phasors cannot tell a fade from noise, so the break alone must be beyond doubt.
+            is_plain = is_faint and error > max(BREAK_RATIO**2 * usual, WEAK / 2)
+            is_plain = is_plain and (has_guard or len(sides) == 2)
+            breaks[first:stop] = (is_break or is_step) & (has_enough | stuck | is_plain)
         return breaks
 
 
@@ -216,7 +221,8 @@ def _are_related(products: Csi, threshold: float) -> Mask:
     groups, members, _ = products.shape
     sums = products.sum(1)
     throughout = abs(sums.sum(0)) ** 2 / (groups * members) > threshold
-    return np.asarray(throughout | _pass_on_average(sums, members, threshold))
+    closely = (abs(sums / members) ** 2).mean(0) > CLOSELY
+    return np.asarray(throughout | closely | _pass_on_average(sums, members, threshold))
 
 
 def _pass_on_average(sums: Csi, count: int, threshold: float) -> Mask:
