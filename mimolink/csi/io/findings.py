@@ -98,7 +98,7 @@ class Findings:
         """Whether neighbouring subcarriers are unrelated, and no sample shows a floor."""
         rows = live_entries(unit_norm(self._probe), self.layout)
         if not self.layout.in_frequency:
-            rows = np.fft.fft(rows, norm="ortho").mT
+            rows = np.asarray(np.fft.fft(rows, norm="ortho").mT)
         correlation = abs(np.vdot(rows[..., :-1, :], rows[..., 1:, :])) / len(rows)
         chance = max(WHITE_CORRELATION, 3 / rows.size**0.5)
         return (
