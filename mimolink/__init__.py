@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mimolink.csi.codecs.interface import Codec
     from mimolink.csi.io.source import CsiSource
     from mimolink.csi.signal.nmse import nmse_db
+    from mimolink.link.dataset import write_dataset
     from mimolink.link.exporting import export
     from mimolink.link.importing import import_model
     from mimolink.report.contents import write_report
@@ -37,6 +38,7 @@ __all__ = [
     "import_model",
     "nmse_db",
     "sgcs",
+    "write_dataset",
     "write_report",
 ]
 
@@ -56,6 +58,7 @@ _HOMES = {
     "import_model": "link.importing",
     "nmse_db": "csi.signal.nmse",
     "sgcs": "csi.codecs.ideal",
+    "write_dataset": "link.dataset",
     "write_report": "report.contents",
 }
 

@@ -11,6 +11,7 @@ import typer
 from mimolink.cli import (
     calibrate,
     csi,
+    dataset,
     demo,
     export,
     generate,
@@ -39,6 +40,7 @@ for command in (
     csi.decode,
     calibrate.calibrate,
     import_model.import_model,
+    dataset.dataset,
     export.export,
     images.send_image,
     images.encode_image,

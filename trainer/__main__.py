@@ -8,6 +8,7 @@ from pydantic_settings import BaseSettings, CliSubCommand, get_subcommand
 
 from mimolink.core.exits import reporting_errors
 from mimolink.errors import require
+from trainer.autoencoder.recipe import AutoencoderRecipe
 from trainer.csi.recipe import CsiRecipe
 from trainer.image.photo.recipe import PhotoRecipe
 from trainer.image.recipe import ImageRecipe
@@ -17,6 +18,7 @@ from trainer.precoder.recipe import PrecoderRecipe
 TRAINERS: dict[type, str] = {
     CsiRecipe: "trainer.csi.train:train_csi",
     PrecoderRecipe: "trainer.precoder.train:train_precoder",
+    AutoencoderRecipe: "trainer.autoencoder.train:train_autoencoder",
     ImageRecipe: "trainer.image.train:train_image",
     PhotoRecipe: "trainer.image.photo.train:train_photo",
 }
@@ -36,6 +38,7 @@ class Arguments(
 
     csi: CliSubCommand[CsiRecipe]
     precoder: CliSubCommand[PrecoderRecipe]
+    autoencoder: CliSubCommand[AutoencoderRecipe]
     image: CliSubCommand[ImageRecipe]
     photo: CliSubCommand[PhotoRecipe]
 

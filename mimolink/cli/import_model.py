@@ -13,6 +13,7 @@ SCALINGS = {
     "norm": "each sample's norm is {:.4g}",
     "none": "the data's own, times {:.4g}, and not sent",
 }
+PHASES = {0: "the first", -1: "the last", None: "none: it needs the phases of these precoders"}
 
 
 @options.reads_csi
@@ -23,6 +24,9 @@ def import_model(
     out: options.ModelOut,
     name: Annotated[str | None, Option(help="The codec's name, if not the folder's.")] = None,
     default: options.Default = False,
+    payload: Annotated[
+        str | None, Option(help="For --precoders: quantise its values, as in 64x2, a list, or all.")
+    ] = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
@@ -31,9 +35,12 @@ def import_model(
     from mimolink.csi.io.source import CsiSource
     from mimolink.link import importing
     from mimolink.link.baseline import Comparison
+    from mimolink.runtime.manifests.two_sided import TwoSidedManifest
 
     source = CsiSource.open(file, **reading)
-    manifest = importing.import_model(encoder, decoder, source, out, name=name, default=default)
+    manifest = importing.import_model(
+        encoder, decoder, source, out, name=name, default=default, payload=payload
+    )
     spec, convention = manifest.spec, manifest.spec.convention
     angles = ("centred" if convention.centred else "from broadside") + (
         ", mirrored" * convention.mirrored
@@ -50,9 +57,19 @@ def import_model(
         "values": spec.values,
         "runs": "in batches" if takes_batches else "one sample at a time",
         "changes": ", ".join(manifest.network["changes"]) or None,
-        "held_out_samples": manifest.held_out_samples,
         "seconds": manifest.training.seconds,
     }
+    if isinstance(manifest, TwoSidedManifest):
+        results |= {"scale": f"each subband's norm is {convention.gain:.4g}"}
+        results |= {"real_port": PHASES[manifest.spec.real_port]}
+        scores = [
+            {"rank": rank, "bits": bits, "sgcs": 1 - 10 ** (error_db / 10)}
+            for rank, curve in manifest.validation.items()
+            for bits, error_db in curve.items()
+        ]
+        show_with_table(results, "held_out", scores, as_json)
+        return
+    results["held_out_samples"] = manifest.held_out_samples
     table = [
         {
             "bits": bits,

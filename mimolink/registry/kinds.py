@@ -1,6 +1,7 @@
 """What each kind of model folder is loaded as."""
 
 from mimolink.csi.codecs.imported.codec import ImportedCodec
+from mimolink.csi.codecs.imported.two_sided import TwoSidedCodec
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.precoder_net.codec import PrecoderNetCodec
 from mimolink.csi.codecs.quantity import Precoders
@@ -20,6 +21,7 @@ from mimolink.runtime.manifests.imported import ImportedManifest
 from mimolink.runtime.manifests.precoder import PrecoderManifest
 from mimolink.runtime.manifests.site import CALIBRATION, CalibratedManifest, SiteManifest
 from mimolink.runtime.manifests.transnet import CsiManifest
+from mimolink.runtime.manifests.two_sided import EncoderManifest, TwoSidedManifest
 from mimolink.runtime.sessions import Runtime
 
 Model = Codec | ImageCodec
@@ -46,7 +48,9 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
                 raise ValueError(f"it is built on {manifest.spec.paths}. Upgrade mimolink.")
             return SiteCodec(manifest.name, manifest.spec, files, paths, manifest.validation)
         case ImportedManifest():
-            return ImportedCodec(manifest.name, manifest.spec, files, manifest.validation)
+            return ImportedCodec(manifest.name, manifest.spec, files, manifest.validation, runtime)
+        case TwoSidedManifest() | EncoderManifest():
+            return TwoSidedCodec(manifest.name, manifest.spec, files, manifest.validation, runtime)
         case PrecoderManifest():
             return PrecoderNetCodec(
                 manifest.name, manifest.spec, files, runtime, manifest.validation

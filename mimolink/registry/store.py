@@ -131,7 +131,7 @@ class Store:
 
 
 def _own_ids(models: list[StoredModel]) -> frozenset[str]:
-    return frozenset(model.manifest.id for model in models if not model.shipped)
+    return frozenset(model.manifest.decoder_id for model in models if not model.shipped)
 
 
 def _ranked(models: list[StoredModel]) -> list[StoredModel]:

@@ -21,6 +21,7 @@ from mimolink.registry.nesting import form_of
 from mimolink.report.csi_sets import CsiSet
 from mimolink.report.intervals import FRACTION, POSITIVE, derived, mean
 from mimolink.report.page import Section
+from mimolink.report.pairs import pair_rows
 from mimolink.report.plots import REPORT_BITS, SGCS, SNR, Axis, Plot, curves
 from mimolink.report.rows import Row
 from mimolink.report.styles import PERFECT
@@ -74,7 +75,13 @@ def precoding_section(
             name, sgcs = f"{rank}, layer {layer}", Axis(f"layer_{layer}", "SGCS")
             plot = Plot.of(rows, "codec", REPORT_BITS, sgcs, f"Rank {name}")
             section.figures[f"SGCS, rank {name}"] = plot
-    tables = {"savings": savings, "throughput": throughput, "by_bits": by_bits}
+    pairs = pair_rows(data, ideal, codecs)
+    tables = {
+        "savings": savings,
+        "encoders_and_decoders": pairs,
+        "throughput": throughput,
+        "by_bits": by_bits,
+    }
     section.tables = {name: rows for name, rows in tables.items() if rows}
     return section
 

@@ -1,9 +1,10 @@
 """Which codecs and image models the report shows."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from mimolink.csi.codecs.etype2.doppler import DopplerCodec
+from mimolink.csi.codecs.imported.two_sided import TwoSidedCodec
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
@@ -49,8 +50,9 @@ class Selection:
         for name in self._named_csi or usual:
             codec = self.catalogue.codecs_named(name)[0]
             try:
+                codec = self._with_decoder(codec)
                 plan_named(codec, layout, Coding(precoders=precoders))
-            except InvalidInputError as error:
+            except (InvalidInputError, UnknownModelError) as error:
                 if precoders or name in (*self._named_csi, *self.own, *self.catalogue.registered):
                     reasons[name] = str(error)
                 if name in self._unshown:
@@ -60,6 +62,13 @@ class Selection:
         if precoders and not self._named_csi:
             reasons |= {f"{start}*": "It is shown here only if --codec names it." for start in but}
         return Fitting(fitting, reasons)
+
+    def _with_decoder(self, codec: Codec) -> Codec:
+        """An encoder alone is scored through the decoder that it was trained for."""
+        if not isinstance(codec, TwoSidedCodec) or codec.has_decoder:
+            return codec
+        decoder = self.catalogue.store.with_id(codec.id, codec.name, "csi")
+        return codec.with_decoder_of(cast(TwoSidedCodec, decoder))
 
     def image_models(self, models: Sequence[ImageCodec]) -> Fitting:
         named = self._named_images

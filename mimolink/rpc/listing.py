@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from mimolink.csi.codecs.interface import Codec
 from mimolink.runtime.manifests import Manifest
-from mimolink.runtime.manifests.base import natural_order
-from mimolink.runtime.manifests.precoder import PrecoderManifest
+from mimolink.runtime.manifests.base import ScoredManifest, natural_order
 from mimolink.v1.models_pb2 import ModelInfo
 
 
@@ -24,7 +23,7 @@ def _describe(manifest: Manifest) -> ModelInfo:
         trained_on=manifest.training.data,
         measured_on="test" if manifest.test else "validation",
     )
-    if not isinstance(manifest, PrecoderManifest):  # which has no NMSE
+    if isinstance(manifest, ScoredManifest):  # a model of precoders has no NMSE
         figures = info.nmse_db if manifest.family == "csi" else info.psnr_db
         figures.update(manifest.test or manifest.validation)
     return info

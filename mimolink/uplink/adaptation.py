@@ -69,7 +69,8 @@ def choose_scheme(plan_of: Callable[[Coding], Plan], coding: Coding, uplink: Upl
     """plan_of: how a coding would be served, in bits."""
     bare = replace(coding, track=False, check_bits=0)
     usual = plan_of(bare)  # refuses a layout that the codec cannot take
-    if uplink.scheme == Joint.name and isinstance(usual.codec, ImportedCodec):
+    has_latents = isinstance(usual.codec, ImportedCodec) and not usual.codec.spec.indices
+    if uplink.scheme == Joint.name and has_latents:
         if coding != bare or coding.predict:
             raise InvalidInputError("latent values take no --track, --predict or --check-bits.")
         return Latent(usual, SymbolFormat(Latent.id, uplink.symbols, 0))

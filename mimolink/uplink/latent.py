@@ -30,8 +30,8 @@ class Latent(Scheme):
 
     def __init__(self, plan: Plan, format: SymbolFormat) -> None:
         """The format's digital bits are worked out here."""
-        if not isinstance(plan.codec, ImportedCodec):
-            raise InvalidInputError("latent values are an imported network's alone.")
+        if not isinstance(plan.codec, ImportedCodec) or plan.codec.spec.indices:
+            raise InvalidInputError("latent values are an imported network's, and no indices.")
         self._codec, self._layout = plan.codec, plan.header.layout
         values, scales = self._codec.latents(_probes(self._layout), self._layout)
         self._values, self._analogue = values.shape[1], -(-values.shape[1] // 2)

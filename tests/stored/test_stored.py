@@ -65,6 +65,14 @@ def test_every_nesting_of_codecs_decodes_as_it_did(stored_models):
             assert nmse_db(expected[name], decoder.decode(read(nested / f"{name}.cw"))) < -80, name
 
 
+def test_a_two_sided_model_and_an_encoder_alone_code_as_they_did():
+    folder = STORED / "format-2/two-sided"
+    codec, codewords = mimolink.codec("for-a", folder / "vendors"), read(folder / "for-a.cw")
+    with np.load(folder / "results.npz") as expected:
+        assert nmse_db(expected["recovered"], codec.decode(codewords)) < -80
+        assert (codec.encode(expected["layers"], precoders=True).packed == codewords.packed).all()
+
+
 def test_every_shipped_codec_has_a_stored_file(catalogue):
     stored = {read(path).codec for path in STORED.rglob("*.cw")}
     assert stored >= {*catalogue.names("csi"), *catalogue.registered}

@@ -1,4 +1,4 @@
-"""The training loop that both networks share."""
+"""The training loop that all networks share."""
 
 import copy
 import time
@@ -175,10 +175,12 @@ class Run:
     @torch.no_grad()
     def _validation_loss(self) -> float:
         device = self.hardware.device
+        self.network.eval()
         losses = [
             self.network(*(tensor.to(device) for tensor in batch)).item()
             for batch in self.validation
         ]
+        self.network.train()
         return fmean(losses, [len(batch[0]) for batch in self.validation])
 
     def _validate(self, training_losses: list[float]) -> None:

@@ -18,7 +18,7 @@ MOST_RANK = 4
 MOST_SUBBANDS = 64
 # TS 38.214, Table 5.2.1.4-2: a bandwidth part's resource blocks, and its two subband sizes.
 SUBBAND_SIZES = {range(24, 73): (4, 8), range(73, 145): (8, 16), range(145, 276): (16, 32)}
-BLOCK_SUBCARRIERS = 12
+BLOCK_SUBCARRIERS, MOST_BLOCKS = 12, 275
 LEAST_EIGENVALUE = 1e-12  # of a subband's largest. Below it lies only float32's rounding.
 LATER_WEIGHT = 0.75  # how far a reported layer is trusted, beside the one before
 
@@ -36,6 +36,14 @@ def subband_edges(subcarriers: int, subbands: int, bwp_start: int = 0) -> list[i
             return edges
     size, wider = divmod(subcarriers, subbands)
     return [band * size + min(band, wider) for band in range(subbands + 1)]
+
+
+def subband_blocks(subcarriers: int, subbands: int) -> int:
+    """The resource blocks of a subband, or 0 if these are not TS 38.214's."""
+    edges = subband_edges(subcarriers, subbands)
+    if edges not in standard_edges(subcarriers):
+        return 0
+    return edges[1] if subcarriers <= MOST_BLOCKS else edges[1] // BLOCK_SUBCARRIERS
 
 
 def standard_edges(subcarriers: int, bwp_start: int = 0) -> list[list[int]]:
@@ -86,6 +94,11 @@ def _strongest_layers(rows: Complexes, rank: int) -> Csi:
     precoders = np.zeros((*batch, ports, rank), np.complex64)
     precoders[..., : values.shape[-1]] = (vectors * present[..., None]).mT
     return precoders
+
+
+def each_layer(precoders: Csi) -> Csi:
+    """(samples, subbands, ports, rank) to (samples * rank, subbands, ports)."""
+    return np.moveaxis(precoders, -1, 1).reshape(-1, *precoders.shape[1:3])
 
 
 def layer_sgcs(ideal: Csi, precoders: Csi) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ from mimolink.runtime.manifests.imported import ImportedManifest
 from mimolink.runtime.manifests.precoder import PrecoderManifest
 from mimolink.runtime.manifests.site import CalibratedManifest, SiteManifest
 from mimolink.runtime.manifests.transnet import CsiManifest
+from mimolink.runtime.manifests.two_sided import EncoderManifest, TwoSidedManifest
 
 Manifest = (
     CsiManifest
@@ -16,6 +17,8 @@ Manifest = (
     | SiteManifest
     | ImportedManifest
     | PrecoderManifest
+    | TwoSidedManifest
+    | EncoderManifest
     | ImageManifest
     | PhotoManifest
 )

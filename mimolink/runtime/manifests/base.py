@@ -51,6 +51,11 @@ class BaseManifest(Record):
     training: Training
 
     @property
+    def decoder_id(self) -> str:
+        """The id of the model that a BS needs for its codewords."""
+        return self.id
+
+    @property
     def summary(self) -> str:
         """What it takes and sends, in words."""
         raise NotImplementedError

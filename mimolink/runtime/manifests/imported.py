@@ -11,6 +11,7 @@ from mimolink.runtime.manifests.transnet import BITS_PER_VALUE, QUANTISER
 
 LATENT = "latent.npz"
 MOST_VALUES = limits.BITS // BITS_PER_VALUE
+MOST_INDICES = 2**16
 PART = "part"  # the axis of real and imaginary parts
 USUAL_AXES = ("ue", "angle", "delay", "subcarrier", "antenna", PART)  # in a batch's own order
 
@@ -56,6 +57,7 @@ class ImportedSpec(Spec):
 
     convention: Convention
     values: int = Field(ge=1, le=MOST_VALUES)  # that the encoder gives
+    indices: int = Field(default=0, ge=0, le=MOST_INDICES)  # of a codebook, if the values are those
     # Shapes. One that starts with -1 takes any batch, and any other takes one sample at a time.
     encoder_input: tuple[int, ...] = Field(min_length=1)
     decoder_input: tuple[int, ...] = Field(min_length=1)

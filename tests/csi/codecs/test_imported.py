@@ -173,6 +173,28 @@ def test_a_networks_own_quantiser_costs_just_its_bits(tmp_path, csi, depth, expo
     assert error_db(codec, csi[-100:], full - 1) < float_db + 0.5 < -1.5
 
 
+@pytest.mark.parametrize(("entries", "width"), [(256, 8), (600, 10)])
+def test_codebook_indices_are_sent_exactly(tmp_path, csi, entries, width):
+    network = Autoencoder(peak_images(csi), 16, offset=0.5)
+    # In no order, so that a neighbour of an index is no guess at it. The last ones are never used.
+    table = np.random.default_rng(0).permutation(np.linspace(-0.3, 0.3, 100))
+    halves = network.save(
+        tmp_path,
+        weights={"table": np.pad(table, (0, entries - 100), constant_values=9), "last": [2]},
+        encoding="u = Unsqueeze(v, last) d = Sub(u, table) a = Abs(d) "
+        "y = ArgMin<axis=2, keepdims=0>(a)",
+        decoding="v = Gather(table, x)",
+        latent_kind="int64",
+    )
+    codec, float_db = imported(halves, csi)
+    assert (codec.spec.indices, codec.budgets(LAYOUT)) == (entries, [12 + width * 16])
+    assert error_db(codec, csi[-100:]) == pytest.approx(float_db, abs=1e-3)
+    junk = np.full((1, (header := codec.header(LAYOUT)).row_bytes), 255, np.uint8)
+    assert np.isfinite(codec.unpack(junk, header)).all()
+    with pytest.raises(InvalidInputError, match="at least"):
+        codec.header(LAYOUT, 11 + width * 16)
+
+
 def test_a_network_that_needs_the_datas_own_scale_is_sent_none(tmp_path, csi):
     """It adds back what every sample has in common, which no scaled sample would match."""
     csi = 1e-6 * (csi + 3 * noise(1, 8, 4, seed=9))

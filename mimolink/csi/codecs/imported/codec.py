@@ -16,6 +16,7 @@ from mimolink.csi.codecs.imported.convention import (
     to_channels,
     to_rows,
 )
+from mimolink.csi.codecs.imported.exact import LevelCoder
 from mimolink.csi.codecs.imported.latent import Latent, LatentCoder
 from mimolink.csi.codecs.imported.network import Network
 from mimolink.csi.codecs.interface import Codec, Cost, Validated
@@ -26,6 +27,7 @@ from mimolink.errors import InvalidInputError, TooFewBitsError
 from mimolink.runtime.folder import Files, content_id
 from mimolink.runtime.manifests.base import DECODER, ENCODER, Curve
 from mimolink.runtime.manifests.imported import ImportedSpec
+from mimolink.runtime.sessions import Runtime
 
 CACHED = 16
 BUDGETS = 8
@@ -35,13 +37,24 @@ SECONDS_PER_VALUE = 5e-7  # as CsiNet takes
 class ImportedCodec(Codec):
     prefers_channel = True  # which is what it was trained on
 
-    def __init__(self, name: str, spec: ImportedSpec, files: Files, validation: Curve) -> None:
+    def __init__(
+        self,
+        name: str,
+        spec: ImportedSpec,
+        files: Files,
+        validation: Curve,
+        runtime: Runtime | None = None,
+    ) -> None:
         """validation: as the manifest has it."""
         self.name, self.id, self.spec = name, content_id(spec, files), spec
         self._convention, self._validation = spec.convention, validation
-        self._encoder = Network(f"{name}'s encoder", files[ENCODER], spec.encoder_input)
-        self._decoder = Network(f"{name}'s decoder", files[DECODER], spec.decoder_input)
-        self._latent = Latent.load(files)
+        self._encoder = Network(f"{name}'s encoder", files[ENCODER], spec.encoder_input, runtime)
+        self._decoder = Network(f"{name}'s decoder", files[DECODER], spec.decoder_input, runtime)
+        # Indices mean nothing unless they are whole, so they have one budget.
+        self._latent = (
+            LevelCoder.of_indices(spec.indices, spec.values) if spec.indices else Latent.load(files)
+        )
+        self._least_bits = self._latent.bits if spec.indices else 1
         self._scale_bits = SCALE_BITS * (spec.convention.scaling != "none")
         self._format = lru_cache(CACHED)(self._make_format)
         self._check_sizes()
@@ -53,10 +66,10 @@ class ImportedCodec(Codec):
                 "Use the paths codec, or import a network of this shape."
             )
         channels, bits = self._channels(layout), min(most_bits or limits.BITS, limits.BITS)
-        least = (self._scale_bits + 1) * channels
+        least = (self._scale_bits + self._least_bits) * channels
         if most_bits is not None and most_bits < least:
             raise TooFewBitsError(f"{self.name} needs at least {least} bits, not {most_bits}.")
-        return min(bits // channels, self._scale_bits + self._latent.full_bits) * channels
+        return min(bits // channels, self._scale_bits + self._latent.bits) * channels
 
     def pack(self, csi: Csi, header: Header) -> Packed:
         fields, coder = self._format(header)
@@ -86,8 +99,12 @@ class ImportedCodec(Codec):
 
     def budgets(self, layout: Layout) -> Sequence[int]:
         """Eighths of the full budget: one to eight bits a value, unless the network quantises."""
-        shares = (-(-self._latent.full_bits * (part + 1) // BUDGETS) for part in range(BUDGETS))
-        return [(self._scale_bits + share) * self._channels(layout) for share in shares]
+        shares = (-(-self._latent.bits * (part + 1) // BUDGETS) for part in range(BUDGETS))
+        return [
+            (self._scale_bits + share) * self._channels(layout)
+            for share in shares
+            if share >= self._least_bits
+        ]
 
     def validated(self, header: Header) -> Validated:
         """Its values are the latent ones, as its paper would count them, without the scale."""
@@ -102,16 +119,19 @@ class ImportedCodec(Codec):
         """How many times a sample goes through the network."""
         return 1 if "ue" in self._convention.axes else layout.ue_antennas
 
-    def _make_format(self, header: Header) -> tuple[BitFields, LatentCoder]:
+    def _make_format(self, header: Header) -> tuple[BitFields, LatentCoder | LevelCoder]:
         channels = self._channels(header.layout)
-        coder = LatentCoder(self._latent, header.bits // channels - self._scale_bits)
+        coder = self._coder(header.bits // channels - self._scale_bits)
         return BitFields([self._scale_bits, *coder.depths] * channels), coder
+
+    def _coder(self, bits: int) -> LatentCoder | LevelCoder:
+        return LatentCoder(self._latent, bits) if isinstance(self._latent, Latent) else self._latent
 
     def _check_sizes(self) -> None:
         """The quantiser's compiled loops check no bounds. This also warms them."""
         rows = np.zeros((1, math.prod(self._convention.shape)), np.float32)
-        values, coder = self._encoder(rows), LatentCoder(self._latent, 1)
+        values, coder = self._encoder.on_cpu(rows), self._coder(1)
         if {values.shape[1], len(coder.depths)} != {self.spec.values} or (
-            self._decoder(coder.restore(coder.quantise(values))).shape != rows.shape
+            self._decoder.on_cpu(coder.restore(coder.quantise(values))).shape != rows.shape
         ):
             raise ValueError("its files do not fit its manifest")

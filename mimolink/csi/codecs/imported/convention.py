@@ -45,14 +45,14 @@ def to_rows(channels: Csi, convention: Convention) -> tuple[Floats, Integers]:
     codes = np.array([code_of(scale) for scale in scales(channels, convention)])
     sent = _sent_scales(codes, convention)
     parts = scaled(channels, convention.gain / np.where(sent, sent, 1)).view(np.float32)
-    rows = parts.reshape(len(parts), -1).take(_places(convention)[0], 1)
+    rows = parts.reshape(len(parts), -1).take(places_of(convention)[0], 1)
     return rows + np.float32(convention.offset), codes
 
 
 def from_rows(rows: Floats, codes: Integers, convention: Convention) -> Csi:
     """Undo `to_rows`. The result is finite, whatever a decoder gave."""
     rows = rows if np.isfinite(rows).all() else np.nan_to_num(rows)
-    parts = (rows - np.float32(convention.offset)).take(_places(convention)[1], 1)
+    parts = (rows - np.float32(convention.offset)).take(places_of(convention)[1], 1)
     channels = parts.view(np.complex64).reshape(-1, *convention.sample_shape)
     return scaled(channels, _sent_scales(codes, convention) / convention.gain)
 
@@ -76,7 +76,7 @@ def _needs_cutting(convention: Convention, layout: Layout) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _places(convention: Convention) -> tuple[Integers, Integers]:
+def places_of(convention: Convention) -> tuple[Integers, Integers]:
     """Where each of the network's inputs lies among a channel's reals, and the inverse."""
     places = np.arange(math.prod(convention.shape)).reshape(*convention.sample_shape, 2)
     angles = np.fft.ifftshift(np.arange(places.shape[-3]))

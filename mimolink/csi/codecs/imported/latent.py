@@ -31,7 +31,8 @@ class Latent:
         return {QUANTISER: self.quantiser.to_bytes(), LATENT: to_npz(arrays)}
 
     @property
-    def full_bits(self) -> int:
+    def bits(self) -> int:
+        """Its full budget."""
         return int(self.quantiser.bit_allocation.shape[1])
 
 

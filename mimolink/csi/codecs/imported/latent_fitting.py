@@ -1,5 +1,7 @@
 """Fits the quantiser of an imported network, whose decoder can be run but not differentiated."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from mimolink.core.arrays import Floats, Reals, evenly_spaced
@@ -8,6 +10,8 @@ from mimolink.csi.codecs.imported.network import Network
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.coding.quantiser import Quantiser
 from mimolink.csi.coding.quantiser_fitting import allocate_bits, decorrelating_basis, fit_companders
+from mimolink.errors import CodecError, LimitExceededError
+from mimolink.runtime.manifests.imported import MOST_INDICES
 from mimolink.runtime.manifests.transnet import BITS_PER_VALUE
 
 MOST_LEVELS, LEVEL_TOLERANCE, VALUES_PER_LEVEL = 256, 1e-5, 8
@@ -19,7 +23,7 @@ STRETCHES = 16
 def fit_latent(latents: Floats, norms: Reals, decoder: Network) -> Latent:
     """latents: (samples, values). norms: of each sample, at the scale that the network takes."""
     count, values = latents.shape
-    levels, basis = _levels(latents), None
+    levels, basis = own_levels(latents), None
     costs = _costs(latents, norms, decoder, levels)
     if levels is None:
         # A basis flatters the samples that it was found on, so the scales are fitted on others.
@@ -37,7 +41,36 @@ def fit_latent(latents: Floats, norms: Reals, decoder: Network) -> Latent:
     return Latent(Quantiser(centres, scales, no_beams, allocation[None]), basis, levels)
 
 
-def _levels(latents: Floats) -> Floats | None:
+def index_count(latents: Floats, decoder: Network) -> int:
+    """The size of the codebook that these values are indices into, or 0 if they are none.
+
+    The samples may not have used its last entries, so the decoder is asked for those.
+    """
+    if (
+        (latents != latents.round()).any()
+        or latents.min() < 0
+        or (seen := int(latents.max()) + 1) < 3
+    ):
+        return 0
+    if seen > MOST_INDICES:
+        raise LimitExceededError(f"the encoder gives an index past the limit of {MOST_INDICES}.")
+    row, place = np.unravel_index(latents.argmax(), latents.shape)
+
+    def lacks(index: int) -> bool:
+        trial = latents[[row]]
+        trial[0, place] = index
+        try:
+            decoder(trial)
+        except CodecError:
+            return True
+        return False
+
+    if not lacks(MOST_INDICES):  # it looks nothing up
+        return 2 ** width_for(seen)
+    return bisect_left(range(MOST_INDICES), True, seen, key=lacks)
+
+
+def own_levels(latents: Floats) -> Floats | None:
     """The few values that a quantising network gives, such as the signs. None for any other."""
     ordered = np.sort(latents, axis=None)
     tolerance = LEVEL_TOLERANCE * np.ptp(ordered)  # a straight-through estimator leaves rounding
