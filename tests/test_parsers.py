@@ -30,7 +30,7 @@ from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import MimolinkError, OutOfStepError
 from mimolink.image.photo import digital
 from mimolink.image.photo.allocation import Stack
-from mimolink.image.symbol_files import Header, open_recording, read_header, write_symbols
+from mimolink.image.symbol_files import SymbolHeader, open_recording, read_header, write_symbols
 from mimolink.link import images, sdr
 from mimolink.registry.catalogue import Catalogue
 from mimolink.runtime.folder import ModelFolder
@@ -240,7 +240,7 @@ def test_any_sigmf_recording_of_symbols(catalogue, sent, scratch, data, value):
                 (meta, [*meta]),
                 (meta["global"], [*meta["global"], "core:trailing_bytes", "core:offset"]),
                 (meta["captures"][0], ["core:sample_start", "core:header_bytes"]),
-                *[(meta["global"]["mimolink:image"], [*Header.model_fields])] * 3,
+                *[(meta["global"]["mimolink:image"], [*SymbolHeader.model_fields])] * 3,
             ]
         )
     )

@@ -54,7 +54,7 @@ ERROR_RETENTION = 0.9
 
 
 @dataclass
-class Tracked:
+class TrackedUe:
     """One stream's UE."""
 
     reporter: Reporter
@@ -93,7 +93,7 @@ class TrackingCalls:
     def __init__(self, host: Host, channels: Channels, decoders: BsDecoders) -> None:
         self._queue, self._decoders = host.queue, decoders
         self._open = bs_tracking_pb2_grpc.BsTrackingServiceStub(channels).StreamFollowCsi
-        self._ues: StreamStates[Tracked] = StreamStates(host.queue.allowances.tracked_bytes)
+        self._ues: StreamStates[TrackedUe] = StreamStates(host.queue.allowances.tracked_bytes)
         for cause in CAUSES:
             RESTARTS.labels(cause)  # from zero, so that a rate sees the first one
 
@@ -163,7 +163,7 @@ class TrackingCalls:
         plan: Plan,
         scheme: Scheme | None,
         survey: Survey | None,
-    ) -> Tracked:
+    ) -> TrackedUe:
         """This stream's UE, once it has taken the request's event and plan."""
         if request.event == messages.TRACK_EVENT_LOST and not request.encode_only:
             raise InvalidInputError("only a report from `encode` can be lost.")
@@ -174,7 +174,7 @@ class TrackingCalls:
         size += survey.nbytes if survey else 0
         if not ue:
             stream = AsyncStream(self._open, "the BS")
-            ue = self._ues.put(Tracked(Reporter(plan, request.predict), settings, stream), size)
+            ue = self._ues.put(TrackedUe(Reporter(plan, request.predict), settings, stream), size)
             task = cast(asyncio.Task[Any], asyncio.current_task())
             task.add_done_callback(lambda _: stream.close())
         elif ue.settings != settings or request.event == messages.TRACK_EVENT_NEW_SEQUENCE:
@@ -194,7 +194,7 @@ class TrackingCalls:
         return ue
 
     async def _relay(
-        self, ue: Tracked, coding: Coding, targets: Csi, request: messages.TrackCsiRequest
+        self, ue: TrackedUe, coding: Coding, targets: Csi, request: messages.TrackCsiRequest
     ) -> tuple[Codewords | Transmission, Reception]:
         """If the BS has died, or lacks the model, these reports start afresh with another."""
 

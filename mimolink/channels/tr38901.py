@@ -28,7 +28,7 @@ ON_CPU = {"device": "cpu", "precision": "single"}
 
 
 @dataclass(frozen=True)
-class BaseStation:
+class BsArray:
     panel: Panel = PANEL
     carrier_ghz: float = CARRIER_GHZ
 
@@ -58,7 +58,7 @@ class BaseStation:
         return self.carrier_ghz * 1e9
 
 
-USUAL_BS = BaseStation()
+USUAL_BS = BsArray()
 
 
 def generate_blocks(
@@ -67,7 +67,7 @@ def generate_blocks(
     seed: int,
     ue_antennas: int = 1,
     motion: Motion | None = None,
-    bs: BaseStation = USUAL_BS,
+    bs: BsArray = USUAL_BS,
 ) -> Iterator[Csi]:
     """Draw blocks of (samples, [UE antennas,] 52 subcarriers, ports), ports in `Panel`'s order.
 
@@ -100,7 +100,7 @@ def generate_blocks(
         yield csi if motion else csi[:, 0]
 
 
-def bs_array(bs: BaseStation = USUAL_BS) -> Any:
+def bs_array(bs: BsArray = USUAL_BS) -> Any:
     """Sionna's panel, which numbers its elements as `Panel` does."""
     from sionna.phy.channel.tr38901 import PanelArray  # noqa: PLC0415
 

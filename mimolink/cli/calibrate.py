@@ -26,7 +26,7 @@ def calibrate(
     from mimolink.link.baseline import Comparison
     from mimolink.link.new_model import model_name, start_record
     from mimolink.link.sweep import plans_by_budget
-    from mimolink.report.calibration import Findings
+    from mimolink.report.calibration import RadioErrors
     from mimolink.runtime.folder import ModelFolder
     from mimolink.runtime.manifests.site import SiteManifest
 
@@ -37,7 +37,7 @@ def calibrate(
     scored = spread_of(held_out, SCORED_SAMPLES, SCORED_VALUES)
     plans = plans_by_budget(codec, source.layout, coding=Coding().for_source(source))
     comparisons = Comparison.measure(plans, scored)
-    findings = Findings.of(codec.calibration, reports, source.layout)
+    findings = RadioErrors.of(codec.calibration, reports, source.layout)
     manifest = SiteManifest(
         id=codec.id,
         name=name,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mimolink.client.connection import Connection
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.core.parallel import cut
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.request import Coding
@@ -75,7 +75,11 @@ class BsStream(TrackingStream):
         return header.quantity.restore(np.concatenate(parts), codewords.arrangement)
 
     def receive(
-        self, sent: Transmission, symbols: Symbols, variances: Floats, time: float | None = None
+        self,
+        sent: Transmission,
+        symbols: Symbols,
+        variances: Float32Array,
+        time: float | None = None,
     ) -> Iterator[Reception]:
         for part in cut(min(sent.header.layout.block, LONGEST_PIECE), symbols, variances):
             message = bs_tracking_pb2.StreamFollowCsiRequest(request={"time": time})

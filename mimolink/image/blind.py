@@ -6,7 +6,7 @@ loses almost nothing.
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.image.streams import Matrices
 from mimolink.radio.spreading import despread
 
@@ -30,7 +30,7 @@ def cancel_leaks(symbols: Matrices) -> Matrices:
     return np.concatenate([strong, others - (trust * leaks)[..., None] * strong], axis=1)
 
 
-def despread_coherently(symbols: Matrices, noise: Floats, carriers: int) -> Floats:
+def despread_coherently(symbols: Matrices, noise: Float32Array, carriers: int) -> Float32Array:
     """The (tiles, streams, reals) values, free of a gain and a phase that all streams share.
 
     They are found by maximum likelihood: only the right ones make each carrier agree with its plain
@@ -45,7 +45,9 @@ def despread_coherently(symbols: Matrices, noise: Floats, carriers: int) -> Floa
     return (values * np.cos(phases) + turned * np.sin(phases)) / gains
 
 
-def _likeliest(choices: Floats, values: Floats, noise: Floats, gains: Floats) -> Floats:
+def _likeliest(
+    choices: Float32Array, values: Float32Array, noise: Float32Array, gains: Float32Array
+) -> Float32Array:
     """(tiles, 1, 1). values: (tiles, choices or 1, reals). The middle choice is no error."""
     copies, cosines, sines = np.split(values, 3, axis=2)
     noise = noise[:, None, None]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.channels.rayleigh import complex_normal
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.core.parallel import IMAGE_POOL, cut, in_chunks
 from mimolink.image.blind import cancel_leaks, despread_coherently
 from mimolink.image.codec import Decoded, ImageCodec
@@ -45,7 +45,7 @@ class ImageModel(ImageCodec):
         return cut_into_parts(shape, most_blocks)
 
     def encode(self, image: Pixels, streams: Streams) -> Matrices:
-        def encode_chunk(pixels: Pixels, precoder: Matrices, heatmap: Floats) -> Matrices:
+        def encode_chunk(pixels: Pixels, precoder: Matrices, heatmap: Float32Array) -> Matrices:
             values = self._encoder(pixels / np.float32(255), np.ascontiguousarray(heatmap))
             return precoder @ spread(values.reshape(*heatmap.shape, -1)).view(np.complex64)
 
@@ -54,7 +54,7 @@ class ImageModel(ImageCodec):
         return in_chunks(IMAGE_POOL, self._chunk, encode_chunk, tiles, *per_tile)
 
     def decode(self, received: Matrices, streams: Streams, shape: Shape) -> Decoded:
-        def decode_chunk(symbols: Matrices, equaliser: Matrices, heatmap: Floats) -> Pixels:
+        def decode_chunk(symbols: Matrices, equaliser: Matrices, heatmap: Float32Array) -> Pixels:
             with np.errstate(all="ignore"):
                 reals = _within((equaliser @ symbols).view(np.float32), -LOUDEST, LOUDEST)
             symbols = cancel_leaks(reals.view(np.complex64))
@@ -98,6 +98,6 @@ def _for_each(tiles: int, *arrays: np.ndarray) -> list[np.ndarray]:
     return [a if len(a) == tiles else np.broadcast_to(a, (tiles, *a.shape[1:])) for a in arrays]
 
 
-def _within(values: Floats, least: float, most: float) -> Floats:
+def _within(values: Float32Array, least: float, most: float) -> Float32Array:
     """Clip, and turn NaN to `least`."""
     return np.fmin(np.fmax(values, least), most)

@@ -27,7 +27,7 @@ BACK_OFF = 0.25  # the RMS amplitude in a radio's file: Gaussian symbols then st
 Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
 
 
-class Header(Record):
+class SymbolHeader(Record):
     """What the receiver must be told. None of it depends on the pixels."""
 
     format: Literal[1] = 1
@@ -51,7 +51,7 @@ def header_path(symbols: Path) -> Path:
 def write_symbols(path: Path, encoded: EncodedImage) -> None:
     """As (samples, antennas), but for a .npy of symbols, which is (blocks, antennas, uses)."""
     height, width, _ = encoded.shape
-    header = Header(
+    header = SymbolHeader(
         model=encoded.model,
         model_id=encoded.model_id,
         waveform=encoded.waveform,
@@ -103,7 +103,7 @@ def read_header(path: Path) -> tuple[EncodedImage, float]:
             f"{path} does not exist. Give --header, with the file that encode-image wrote."
         )
     try:
-        header = Header.model_validate(_header_fields(path))
+        header = SymbolHeader.model_validate(_header_fields(path))
         channel = as_matrices(np.array(header.channel) @ [1, 1j])
     except json.JSONDecodeError as error:
         raise InvalidInputError(f"{path.name} is not valid JSON: {error}.") from error

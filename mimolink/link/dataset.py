@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
-from mimolink.core.arrays import Floats, evenly_spaced
+from mimolink.core.arrays import Float32Array, evenly_spaced
 from mimolink.core.files import replacing
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
@@ -53,7 +53,7 @@ class Attributes(BaseModel):
 class Dataset(NamedTuple):
     attributes: Attributes
     target_csi: Csi  # (samples, subbands, ports, rank)
-    latents: Floats  # (samples, rank, values)
+    latents: Float32Array  # (samples, rank, values)
 
 
 def write_dataset(
@@ -92,7 +92,7 @@ def write_dataset(
         payloads=",".join(map(str, payloads)),
     )
 
-    def encode(csi: Csi) -> tuple[Csi, Floats]:
+    def encode(csi: Csi) -> tuple[Csi, Float32Array]:
         ideal = model.quantity.ideal(csi, layout)
         return ideal, model.latents(each_layer(ideal), layout).reshape(len(csi), rank, -1)
 
@@ -157,20 +157,20 @@ def read_dataset(path: Path) -> Dataset:
     return Dataset(attributes, targets, latents)
 
 
-def latent_nmse(latents: Floats, others: Floats) -> Floats:
+def latent_nmse(latents: Float32Array, others: Float32Array) -> Float32Array:
     """Of each row, about the quantiser's middle."""
     return np.square(others - latents).sum(-1) / np.square(latents - 0.5).sum(-1)
 
 
 def _to_reach(
-    model: TwoSidedCodec, coder: LevelCoder, layout: Layout, layers: Csi, latents: Floats
+    model: TwoSidedCodec, coder: LevelCoder, layout: Layout, layers: Csi, latents: Float32Array
 ) -> list[list[float]]:
     """The SGCS, and the NMSE of white noise on the latents that costs SGCS_LOSS of it."""
     if not (heard := layers.any((1, 2))).any():
         raise InvalidInputError("this CSI lacks some of those layers. Give a lower --rank.")
     layers, latents = layers[heard], latents[heard]
 
-    def sgcs(layers: Csi, latents: Floats) -> Any:
+    def sgcs(layers: Csi, latents: Float32Array) -> Any:
         recovered = model.recover(coder.restore(coder.quantise(latents)), layout)
         return layer_sgcs(layers[..., None], recovered[..., None])[:, 0]
 

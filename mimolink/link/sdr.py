@@ -8,7 +8,7 @@ import numpy as np
 
 from mimolink.channels.rayleigh import noise_variance
 from mimolink.core import limits
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import Burst, Decoded, ImageCodec
 from mimolink.image.encoded import EncodedImage, in_blocks
@@ -19,7 +19,7 @@ from mimolink.link.images import KnownChannel, decode_in_parts, encode_in_parts
 from mimolink.radio.modem.frame import Frame, most_payload
 from mimolink.radio.modem.front_end import Recording
 from mimolink.radio.modem.pulses import shape_pulses
-from mimolink.radio.modem.receiver import Reception, receive
+from mimolink.radio.modem.receiver import Demodulated, receive
 
 NOTED_SHARE = 0.005  # of a burst that is missing, or of a recording that is clipped
 WEAK_STREAM_DB = 6  # below another, against the plan
@@ -39,7 +39,7 @@ class Heard:
     measured: Measurements
     failure: str | None  # why only the thumbnail survived, and what to do
     faults: list[str] = field(default_factory=list)  # of the recording, which its maker can mend
-    reception: Reception | None = None
+    reception: Demodulated | None = None
 
 
 def transmit(
@@ -154,13 +154,13 @@ def _decode_symbols(
     return Heard(image, Measurements(snr_db, burst.frequency_offset), failure)
 
 
-def _sinrs(reception: Reception) -> Reals:
+def _sinrs(reception: Demodulated) -> Float64Array:
     """Of each stream, after an LMMSE equaliser."""
     gram = reception.channel.conj().T @ reception.channel
     return np.asarray(1 / np.linalg.inv(gram + np.eye(len(gram))).diagonal().real - 1)
 
 
-def _faults(reception: Reception, against_plan: Reals) -> list[str]:
+def _faults(reception: Demodulated, against_plan: Float64Array) -> list[str]:
     """against_plan: each stream's SINR over the planned one, for those that the plan relies on."""
     faults = []
     if reception.missing > NOTED_SHARE:

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.parallel import in_chunks
 from mimolink.csi.codecs.interface import Scored
 from mimolink.csi.codecs.plan import Plan
@@ -25,12 +25,12 @@ def first_pass(plan: Plan, csi: Csi) -> Scored:
     return Scored(*in_chunks(plan.cost.pool, plan.cost.chunk, work, csi))
 
 
-def poor_samples(plan: Plan, draft: Scored) -> Integers:
+def poor_samples(plan: Plan, draft: Scored) -> IntArray:
     """Those that paths must try."""
     return np.flatnonzero(draft.errors > cast(DefaultCodec, plan.codec).limit)
 
 
-def second_pass(plan: Plan, csi: Csi, draft: Scored, poor: Integers) -> tuple[Scored, int]:
+def second_pass(plan: Plan, csi: Csi, draft: Scored, poor: IntArray) -> tuple[Scored, int]:
     """The final codewords, and how many samples have drifted from the default model's data."""
     codec, rows = cast(DefaultCodec, plan.codec), draft.copy()
 

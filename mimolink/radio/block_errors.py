@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.radio.list_decoder import LIST_SIZE
 from mimolink.radio.polar import block_sizes
 from mimolink.radio.qam import axis_levels
@@ -21,7 +21,9 @@ TABLE_SNRS_DB = np.arange(-40, 40.1, 0.5)
 GAP_DB, GAP_DB_PER_OCTAVE, GAP_DB_PER_BIT = -0.35, 0.25, 0.17
 
 
-def block_error_rate(payload_bits: int, symbols: int, symbol_bits: int, snr_db: Reals) -> Reals:
+def block_error_rate(
+    payload_bits: int, symbols: int, symbol_bits: int, snr_db: Float64Array
+) -> Float64Array:
     blocks, own_bits, crc_bits, _ = block_sizes(payload_bits, symbols * symbol_bits)
     length = symbols / blocks
     gap = GAP_DB + GAP_DB_PER_OCTAVE * math.log2(length / 32) + GAP_DB_PER_BIT * (symbol_bits - 2)
@@ -33,7 +35,7 @@ def block_error_rate(payload_bits: int, symbols: int, symbol_bits: int, snr_db: 
 
 
 @cache
-def _information(symbol_bits: int) -> tuple[Reals, Reals]:
+def _information(symbol_bits: int) -> tuple[Float64Array, Float64Array]:
     """The mean and variance of a symbol's information density, in bits, at the table's SNRs."""
     labels, levels = axis_levels(symbol_bits)
     noise, weights = np.polynomial.hermite_e.hermegauss(16)

@@ -8,7 +8,7 @@ are never copied. Each stage notes which column a path had when its node was ent
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled_in_place
 from mimolink.radio.crc import Bits
 from mimolink.radio.qam import Llrs
@@ -42,8 +42,8 @@ def _decode(
     roles: NDArray[np.uint8],
     beliefs: Llrs,
     signs: Llrs,
-    origins: Integers,
-    choices: Integers,
+    origins: IntArray,
+    choices: IntArray,
     penalties: Penalties,
     paths: Bits,
 ) -> None:
@@ -82,7 +82,7 @@ def _decode(
 
 
 @compiled_in_place
-def _descend(beliefs: Llrs, signs: Llrs, origins: Integers, place: int, stages: int) -> None:
+def _descend(beliefs: Llrs, signs: Llrs, origins: IntArray, place: int, stages: int) -> None:
     """Find the beliefs of every node that starts at this place, down to its own."""
     for stage in range(stages - 1, -1, -1):
         half = 1 << stage
@@ -103,7 +103,7 @@ def _descend(beliefs: Llrs, signs: Llrs, origins: Integers, place: int, stages: 
 
 
 @compiled_in_place
-def _fork(beliefs: Llrs, penalties: Penalties, origins: Integers, choices: Integers) -> None:
+def _fork(beliefs: Llrs, penalties: Penalties, origins: IntArray, choices: IntArray) -> None:
     """Each path takes its likelier bit. Then the best of the other bits displace the worst."""
     others = penalties[LIST_SIZE:]
     for path in range(LIST_SIZE):

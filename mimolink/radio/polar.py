@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.radio.crc import Bits, passes_crc, with_crc
 from mimolink.radio.list_decoder import DATA, FROZEN, PARITY, PARITY_PERIOD, decode_lists
 from mimolink.radio.qam import Llrs
@@ -85,7 +85,7 @@ polar_code = lru_cache(64)(PolarCode)
 
 
 @cache
-def _polar_sequence() -> Integers:
+def _polar_sequence() -> IntArray:
     return np.loadtxt(Path(__file__).with_name("polar_sequence.txt"), np.int64).ravel()
 
 
@@ -96,7 +96,7 @@ def _mother_length(data_bits: int, length: int) -> int:
     return max(min(size, 1 << (8 * data_bits - 1).bit_length(), 1024), 32)
 
 
-def _rate_matching(data_bits: int, length: int, size: int) -> tuple[Integers, Integers, Integers]:
+def _rate_matching(data_bits: int, length: int, size: int) -> tuple[IntArray, IntArray, IntArray]:
     """The coded bits that are sent, the inputs that must be frozen, and the shortened bits."""
     order = np.arange(size).reshape(32, -1)[SUB_BLOCK_ORDER].ravel()
     if length >= size:
@@ -107,14 +107,14 @@ def _rate_matching(data_bits: int, length: int, size: int) -> tuple[Integers, In
     return order[-length:], np.union1d(order[:-length], np.arange(math.ceil(weak))), order[:0]
 
 
-def _triangular_interleaver(length: int) -> Integers:
+def _triangular_interleaver(length: int) -> IntArray:
     """Bits fill a triangle by its rows, and leave by its columns."""
     side = math.ceil((math.sqrt(8 * length + 1) - 1) / 2)
     columns = np.concatenate([np.arange(width) for width in range(side, 0, -1)])
     return np.argsort(columns[:length], kind="stable")
 
 
-def _roles(used: Integers, parity_bits: int, length: int, size: int) -> NDArray[np.uint8]:
+def _roles(used: IntArray, parity_bits: int, length: int, size: int) -> NDArray[np.uint8]:
     """What each input of the polar transform holds. used: the least reliable first."""
     roles, parities, data = np.full(size, FROZEN, np.uint8), used[:parity_bits], used[parity_bits:]
     if parity_bits and length - len(data) + 3 > 192:  # one goes to the best of the lightest rows

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 
 
 def fixed_bytes(label: str, count: int) -> NDArray[np.uint8]:
@@ -13,7 +13,7 @@ def fixed_bytes(label: str, count: int) -> NDArray[np.uint8]:
     return np.frombuffer(hashlib.shake_128(label.encode()).digest(count), np.uint8)
 
 
-def fixed_signs(label: str, *shape: int) -> Floats:
+def fixed_signs(label: str, *shape: int) -> Float32Array:
     count = int(np.prod(shape))
     bits = np.unpackbits(fixed_bytes(label, -(-count // 8)), count=count)
     return (1 - 2 * bits.astype(np.float32)).reshape(shape)

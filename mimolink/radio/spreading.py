@@ -7,11 +7,11 @@ little more noise on all values, and not as a large error on a few.
 from scipy.fft import dct, idct
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.radio.sequences import fixed_signs
 
 
-def spread(values: Floats) -> Floats:
+def spread(values: Float32Array) -> Float32Array:
     """Two rounds of sign changes and a DCT, along the last axis."""
     for signs in fixed_signs("spreading", 2, values.shape[-1]):
         cancellation.check()
@@ -19,7 +19,7 @@ def spread(values: Floats) -> Floats:
     return values
 
 
-def despread(values: Floats) -> Floats:
+def despread(values: Float32Array) -> Float32Array:
     for signs in fixed_signs("spreading", 2, values.shape[-1])[::-1]:
         cancellation.check()
         values = idct(values, norm="ortho") * signs

@@ -12,7 +12,7 @@ from mimolink.core import limits
 from mimolink.csi.codecs.etype2.doppler import DopplerCodec
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec
-from mimolink.csi.codecs.nesting import Checked, Modes, Named, Periodic, Tracked, mismatched_header
+from mimolink.csi.codecs.nesting import Checked, Choice, Named, Periodic, Tracked, mismatched_header
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.codecs.request import Coding
@@ -78,12 +78,12 @@ def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> P
         case Checked(width, inner):
             if header.bits != inner.bits + width:
                 raise mismatched_header()
-            return Plan(CheckedCodec(plan_decoding(header.of_part(inner), find), width), header)
+            return Plan(CheckedCodec(plan_decoding(header.of_payload(inner), find), width), header)
         case Tracked(tracker, intra):
             if tracker != TRACKER:
                 raise UnknownModelError(f"there is no tracker {tracker[:32]}. Upgrade mimolink.")
             return Plan(
-                TrackingCodec(plan_decoding(header.of_part(intra), find), header.bits), header
+                TrackingCodec(plan_decoding(header.of_payload(intra), find), header.bits), header
             )
         case Periodic(report):
             if isinstance(report.nesting, Named) and isinstance(header.quantity, Precoders):
@@ -92,7 +92,7 @@ def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> P
                 if plan.header == header:
                     return plan
             raise mismatched_header()
-        case Modes():
+        case Choice():
             plans = [plan_decoding(mode, find) for mode in header.modes]
             if any(codec.quantity != header.quantity for codec, _ in plans):
                 raise InvalidInputError("the codewords mix channels and precoders.")

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.compose.site.autofocus import refit_gains
 from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.grid import Grid
@@ -28,20 +28,22 @@ LOOK = {"color": "#0072b2", "marker": "o", "markersize": 2, "linestyle": "none"}
 
 
 @dataclass(frozen=True)
-class Findings:
+class RadioErrors:
     """Dead chains and null subcarriers are NaN.
 
     A gain, phase or delay that all chains share, or a slope of phase across the array, cannot be
     told from the channel's own.
     """
 
-    gain_db: Reals  # (antennas,)
-    phase_degrees: Reals
-    timing_taps: Reals
-    filter_db: Reals  # (rows,), in the order of
-    subcarriers: Integers  # which ascend
-    drift_degrees: Reals  # (periods, antennas): the phase in each part of the reports
-    replicates: dict[str, Reals]  # (periods, ...): the first four, refitted without each part
+    gain_db: Float64Array  # (antennas,)
+    phase_degrees: Float64Array
+    timing_taps: Float64Array
+    filter_db: Float64Array  # (rows,), in the order of
+    subcarriers: IntArray  # which ascend
+    drift_degrees: Float64Array  # (periods, antennas): the phase in each part of the reports
+    replicates: dict[
+        str, Float64Array
+    ]  # (periods, ...): the first four, refitted without each part
 
     @classmethod
     def of(cls, calibration: Calibration, reports: Csi, layout: Layout) -> Self:
@@ -109,8 +111,8 @@ class Findings:
         return Drawing(figure, rows)
 
 
-def _profiles(gains: Csi, strongest: int, grid: Grid) -> dict[str, Reals]:
-    """The gains of (rows, antennas), as the four fields of `Findings`."""
+def _profiles(gains: Csi, strongest: int, grid: Grid) -> dict[str, Float64Array]:
+    """The gains of (rows, antennas), as the four fields of `RadioErrors`."""
     chains, rows = np.where(gains.any(0), 1, np.nan), np.where(gains.any(1), 1, np.nan)
     relative = gains * np.exp(-1j * np.angle(gains[:, strongest, None]))
     delays = (strongest_delays(relative.T[..., None], grid.positions) + 0.5) % 1 - 0.5
@@ -124,5 +126,5 @@ def _profiles(gains: Csi, strongest: int, grid: Grid) -> dict[str, Reals]:
     }
 
 
-def _centred(values: Reals) -> Reals:
+def _centred(values: Float64Array) -> Float64Array:
     return values - np.nanmedian(values)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from mimolink.core.arrays import Reals, evenly_spaced
+from mimolink.core.arrays import Float64Array, evenly_spaced
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.csi.codecs.interface import USUAL_BUDGETS, Codec
@@ -159,7 +159,7 @@ def _add_baselines(section: Section, data: CsiSet, by_ratio: list[Row]) -> list[
     ]
 
 
-def _cross_fitted(errors: Callable[[Csi, Csi], Reals], folds: list[Fold]) -> Reals:
+def _cross_fitted(errors: Callable[[Csi, Csi], Float64Array], folds: list[Fold]) -> Float64Array:
     return np.hstack([errors(*fold) for fold in folds])
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate
-from mimolink.core.arrays import Integers, evenly_spaced
+from mimolink.core.arrays import IntArray, evenly_spaced
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
@@ -28,13 +28,13 @@ class CsiSet:
     origin: str
     csi: Csi  # none silent
     layout: Layout
-    places: Integers  # of the samples, in their file
+    places: IntArray  # of the samples, in their file
     steps: int  # the reports of each UE
     folds: Callable[[], list[Fold]]  # `csi` in parts, each with other samples for a baseline to fit
     scenario: str | None = None
 
     @property
-    def ues(self) -> Integers:
+    def ues(self) -> IntArray:
         return self.places // self.steps
 
     @classmethod
@@ -76,7 +76,7 @@ class CsiSet:
         )
 
 
-def _heard(source: CsiSource, places: Integers) -> tuple[Integers, Csi]:
+def _heard(source: CsiSource, places: IntArray) -> tuple[IntArray, Csi]:
     """Those of these samples that are not all zeros, which have no score."""
     runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
     csi = np.concatenate([source.read(int(run[0]), int(run[-1]) + 1) for run in runs])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mimolink.channels.radio import RadioFaults
-from mimolink.core.arrays import Reals, evenly_spaced
+from mimolink.core.arrays import Float64Array, evenly_spaced
 from mimolink.core.progress import with_progress
 from mimolink.image.codec import ImageCodec
 from mimolink.image.metrics import psnr_db
@@ -40,7 +40,7 @@ BASELINE_TEXT = (
 )
 
 Point = tuple[ImageModel, int]
-Scores = dict[str, Reals]  # by column, the PSNR of each image
+Scores = dict[str, Float64Array]  # by column, the PSNR of each image
 
 
 def tiles_section(

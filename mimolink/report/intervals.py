@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.signal.metrics import to_db
 
 CONFIDENCE = 0.95
@@ -29,7 +29,7 @@ UNBOUNDED, FRACTION, POSITIVE = (-math.inf, math.inf), (0.0, 1.0), (0.0, math.in
 @dataclass(frozen=True, eq=False)
 class Estimate:
     value: float
-    replicates: Reals  # the value without each stretch
+    replicates: Float64Array  # the value without each stretch
     bounds: Bounds = UNBOUNDED  # of what it can be
 
     @property
@@ -47,7 +47,9 @@ class Estimate:
         return max(self.value - margin, self.bounds[0]), min(self.value + margin, self.bounds[1])
 
 
-def mean(scores: Reals, ues: Integers | None = None, bounds: Bounds = UNBOUNDED) -> Estimate | None:
+def mean(
+    scores: Float64Array, ues: IntArray | None = None, bounds: Bounds = UNBOUNDED
+) -> Estimate | None:
     """Of the scores that are not NaN. ues: whose each sample is, if some share a UE."""
     stretches, scored = _stretches(len(scores), ues), ~np.isnan(scores)
     if not scored.any():
@@ -59,7 +61,7 @@ def mean(scores: Reals, ues: Integers | None = None, bounds: Bounds = UNBOUNDED)
     return Estimate(float(np.clip(totals.sum() / counts.sum(), *bounds)), replicates, bounds)
 
 
-def mean_db(ratios: Reals, ues: Integers | None = None) -> Estimate | None:
+def mean_db(ratios: Float64Array, ues: IntArray | None = None) -> Estimate | None:
     """NMSE: a mean of ratios, and only then in dB."""
     ratio = mean(ratios, ues)
     return ratio and derived(to_db, ratio)
@@ -72,7 +74,7 @@ def derived(function: Callable[..., Any], *estimates: Estimate) -> Estimate | No
     return None if math.isnan(value) else Estimate(value, np.fromiter(replicates, float))
 
 
-def _stretches(samples: int, ues: Integers | None) -> Integers:
+def _stretches(samples: int, ues: IntArray | None) -> IntArray:
     """Each sample's stretch. Neighbours may be alike, so they are left out together."""
     units = np.arange(samples)
     if ues is not None and len(np.unique(ues)) >= LEAST_UES:

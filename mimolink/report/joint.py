@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mimolink.channels.cost2100 import ANTENNAS, TAPS, generate
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.core.progress import with_progress
 from mimolink.csi.codecs.interface import Codec
 from mimolink.csi.signal.layout import Csi, Layout
@@ -81,7 +81,9 @@ def joint_section(tiles: Pixels, model: ImageCodec, codecs: Sequence[Codec]) -> 
     return section
 
 
-def _psnrs_db(images: Pixels, model: ImageCodec, true: Csi, recovered: Csi, way: str) -> Reals:
+def _psnrs_db(
+    images: Pixels, model: ImageCodec, true: Csi, recovered: Csi, way: str
+) -> Float64Array:
     """The mean on each channel.
 
     The receive antennas are turned to the streams' own directions. White noise is no different

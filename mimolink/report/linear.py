@@ -3,7 +3,7 @@
 import numpy as np
 
 from mimolink.channels.rayleigh import noise_variance
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.image.metrics import psnr_db
 from mimolink.image.streams import Matrices
 from mimolink.image.tiling import Pixels
@@ -21,7 +21,7 @@ class LinearScheme:
         variances, components = np.linalg.eigh(values.T @ values / len(values))
         self._variances, self._components = variances[::-1].clip(1e-6), components[:, ::-1].copy()
 
-    def psnrs_db(self, tiles: Pixels, channels: Matrices, uses: int, snr_db: float) -> Reals:
+    def psnrs_db(self, tiles: Pixels, channels: Matrices, uses: int, snr_db: float) -> Float64Array:
         """The power constraint holds on average over images, which favours this scheme."""
         antennas = channels.shape[2]
         count = min(2 * antennas * uses, len(self._variances))

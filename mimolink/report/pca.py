@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.transforms import unit_norm
 
 MOST_ENTRIES = 2048
 
 
-def pca_errors(fitting: Csi, scored: Csi, real_values: Sequence[int]) -> Reals:
+def pca_errors(fitting: Csi, scored: Csi, real_values: Sequence[int]) -> Float64Array:
     """(counts of values sent, samples): squared error over energy.
 
     A channel's phase is arbitrary, so the components are complex.

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mimolink.core.arrays import evenly_spaced
-from mimolink.radio.modem.receiver import ECHO_DELAYS, Reception
+from mimolink.radio.modem.receiver import ECHO_DELAYS, Demodulated
 from mimolink.report.figures import PAGE_INCHES, in_print_style, new_figure
 
 MOST_PILOTS = 2000
@@ -12,7 +12,7 @@ FLOOR_DB = -35
 
 
 @in_print_style
-def reception_figure(reception: Reception) -> Figure:
+def reception_figure(reception: Demodulated) -> Figure:
     figure = new_figure(PAGE_INCHES, 2.5)
     spectrum, pilots, channel = figure.subplots(1, 3)
     spectrum.plot(*reception.spectrum)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from mimolink.channels.rayleigh import noise_variance
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.core.parallel import in_chunks
 from mimolink.core.progress import with_progress
 from mimolink.image.metrics import psnr_db
@@ -30,7 +30,7 @@ CENTRE = np.array([0, 128, 128], np.float32)
 X265 = "keyint=1:ipratio=1:ctu=32:info=0:log-level=none:pools=none:frame-threads=1:wpp=0"
 
 
-def capacity(channels: Matrices, snr_db: float) -> Reals:
+def capacity(channels: Matrices, snr_db: float) -> Float64Array:
     """Bits for each channel use, with the antennas' total power shared by water-filling."""
     antennas = channels.shape[2]
     floors = noise_variance(snr_db, antennas) / np.linalg.svdvals(channels).astype(float) ** 2
@@ -38,7 +38,7 @@ def capacity(channels: Matrices, snr_db: float) -> Reals:
     return np.log2(np.maximum(level / floors, 1)).sum(1)
 
 
-def best_psnr_db(images: Pixels, budget_bytes: Reals) -> Reals:
+def best_psnr_db(images: Pixels, budget_bytes: Float64Array) -> Float64Array:
     """The best quality whose slice fits, or else the mean colour.
 
     images: (images, height, width, 3). budget_bytes and the result: (..., images).
@@ -57,7 +57,7 @@ def best_psnr_db(images: Pixels, budget_bytes: Reals) -> Reals:
     return best
 
 
-def mean_colour_psnr_db(images: Pixels) -> Reals:
+def mean_colour_psnr_db(images: Pixels) -> Float64Array:
     """What is scored when no file arrives."""
     flat = np.rint(images.mean((1, 2), keepdims=True)).astype(np.uint8)
     return psnr_db(images, np.broadcast_to(flat, images.shape))
@@ -69,7 +69,7 @@ class Ladder:
     def __init__(
         self,
         image: Pixels,
-        code: Callable[[Pixels, int], tuple[Reals, Reals]],
+        code: Callable[[Pixels, int], tuple[Float64Array, Float64Array]],
         rungs: Sequence[int],
     ) -> None:
         """rungs: the codec's settings, from the smallest file up, about evenly in log size."""
@@ -101,7 +101,7 @@ class Ladder:
             self._coded[rung] = size, figure
 
 
-def _jpeg(subsampling: str, images: Pixels, step: int) -> tuple[Reals, Reals]:
+def _jpeg(subsampling: str, images: Pixels, step: int) -> tuple[Float64Array, Float64Array]:
     """With flat quantisation tables, which suit PSNR, and optimal Huffman codes."""
     (image,), file = images, io.BytesIO()
     tables = [[step] * 64, [step if subsampling == "4:4:4" else (step + 1) // 2] * 64]
@@ -111,7 +111,7 @@ def _jpeg(subsampling: str, images: Pixels, step: int) -> tuple[Reals, Reals]:
     return np.array([file.tell()]), psnr_db(images, np.asarray(Image.open(file))[None])
 
 
-def _hevc(images: Pixels, quality: int) -> tuple[Reals, Reals]:
+def _hevc(images: Pixels, quality: int) -> tuple[Float64Array, Float64Array]:
     """The bytes and the PSNR of each."""
     planes = np.rint(images @ TO_YCBCR.T + CENTRE).clip(0, 255).astype(np.uint8)
     coded = _x265(planes.transpose(0, 3, 1, 2), quality)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.stats import norm
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.timing import delay_ramps, strongest_delays
@@ -28,7 +28,7 @@ def takes(layout: Layout) -> bool:
     return layout.length <= MOST_SUBCARRIERS and layout.size <= MOST_ENTRIES
 
 
-def plain_errors(csi: Csi, layout: Layout, budgets: Sequence[int]) -> Reals:
+def plain_errors(csi: Csi, layout: Layout, budgets: Sequence[int]) -> Float64Array:
     """(budgets, samples): squared error over energy, of samples that are not silent.
 
     Each antenna is coded alone, in the KLT of a Laplacian delay profile, whose width is sent.
@@ -48,7 +48,7 @@ def plain_errors(csi: Csi, layout: Layout, budgets: Sequence[int]) -> Reals:
     return errors
 
 
-def fitted_errors(fitting: Csi, csi: Csi, layout: Layout, budgets: Sequence[int]) -> Reals:
+def fitted_errors(fitting: Csi, csi: Csi, layout: Layout, budgets: Sequence[int]) -> Float64Array:
     """As `plain_errors`, in the KLT of the whole of each `fitting` sample."""
     known, grid = _responses(fitting[:: -(-len(fitting) // MOST_FITTING)], layout)
     known = unit_norm(_advanced(known, strongest_delays(known, grid.positions), grid))
@@ -72,12 +72,14 @@ def _responses(csi: Csi, layout: Layout) -> tuple[Csi, Grid]:
     return np.moveaxis(response, -2, 1).reshape(len(csi), layout.length, -1), grid
 
 
-def _advanced(responses: Csi, delays: Reals, grid: Grid) -> Csi:
+def _advanced(responses: Csi, delays: Float64Array, grid: Grid) -> Csi:
     sent = np.round(delays * 2**DELAY_BITS) / 2**DELAY_BITS
     return responses * delay_ramps(sent, grid).conj()
 
 
-def _errors(samples: Csi, coefficients: Csi, variances: Reals, rooms: list[int]) -> Reals:
+def _errors(
+    samples: Csi, coefficients: Csi, variances: Float64Array, rooms: list[int]
+) -> Float64Array:
     """The transforms are unitary, so the error is the energy less what each value recovers."""
     values = np.ascontiguousarray(coefficients).view(np.float32)
     deviations = np.sqrt(variances.clip(1e-20) / 2).repeat(2)
@@ -92,7 +94,7 @@ def _errors(samples: Csi, coefficients: Csi, variances: Reals, rooms: list[int])
     return 1 - recovered / norms(samples) ** 2
 
 
-def _water_filling(deviations: Reals, bits: int) -> Integers:
+def _water_filling(deviations: Float64Array, bits: int) -> IntArray:
     """Each value's bits: every next one goes where it takes away the most error."""
     savings = -np.diff([_lloyd_max(depth)[1] for depth in range(DEEPEST + 1)])
     ranked = np.argsort(-np.outer(deviations**2, savings), axis=None)[: max(bits, 0)]
@@ -100,7 +102,7 @@ def _water_filling(deviations: Reals, bits: int) -> Integers:
 
 
 @cache
-def _lloyd_max(bits: int) -> tuple[Reals, float]:
+def _lloyd_max(bits: int) -> tuple[Float64Array, float]:
     """The levels of the best quantiser of a unit Gaussian, and its mean squared error."""
     levels = np.sqrt(3) * norm.ppf((np.arange(2**bits) + 0.5) / 2**bits)  # the best, for many
     for _ in range(LLOYD_ROUNDS):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import limits
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.nesting import MOST_MODES, parse_nesting
@@ -184,7 +184,7 @@ def put_symbols(message: csi_pb2.Symbols, sent: Transmission) -> None:
 
 
 def put_received(
-    message: csi_pb2.Symbols, sent: Transmission, received: Symbols, variances: Floats
+    message: csi_pb2.Symbols, sent: Transmission, received: Symbols, variances: Float32Array
 ) -> None:
     put_symbols(message, replace(sent, symbols=received))
     message.noise_variances.extend(variances.tolist())
@@ -195,7 +195,7 @@ def get_symbols(message: csi_pb2.Symbols) -> Transmission:
     return Transmission(_get_header(message.header), _get_format(message.format), symbols)
 
 
-def get_received(message: csi_pb2.Symbols) -> tuple[Transmission, Floats]:
+def get_received(message: csi_pb2.Symbols) -> tuple[Transmission, Float32Array]:
     """With the symbols as they arrived, and each sample's noise variance."""
     arrived, variances = get_symbols(message), message.noise_variances[: limits.BATCH + 1]
     symbols, checked = checked_reception(arrived.symbols, variances, arrived.format)

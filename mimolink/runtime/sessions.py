@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.core.parallel import cut
 from mimolink.errors import SetupError, require
 from mimolink.runtime.cpu_only import is_cpu_only
@@ -40,7 +40,7 @@ TOLERANCE = 1e-3  # between devices, as a share of the norm
 LEAST_EQUAL_BYTES = 0.85  # rounding may move a finely quantised value by one cell
 
 Array = NDArray[Any]
-Network = Callable[..., Floats]
+Network = Callable[..., Float32Array]
 Tables = dict[str, Array]  # inputs with no batch axis, by name
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class CpuNetwork:
         named = dict(zip(self._names, inputs, strict=False), **tables)
         return self._session.run(self._outputs, named)[0]
 
-    def example(self, batch: int) -> list[Floats]:
+    def example(self, batch: int) -> list[Float32Array]:
         rng = np.random.default_rng(0)
         shapes = [(batch, *port.shape[1:]) for port in self._session.get_inputs()]
         return [rng.random(shape, np.float32) for shape in shapes]

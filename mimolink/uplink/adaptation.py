@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
@@ -24,12 +24,12 @@ from mimolink.radio import polar
 from mimolink.radio.block_errors import block_error_rate
 from mimolink.radio.qam import MODULATIONS
 from mimolink.uplink.channel import RECEIVE_ANTENNAS
-from mimolink.uplink.latent import Latent
+from mimolink.uplink.latent import LatentScheme
 from mimolink.uplink.refinement import cell_count, sent_share
 from mimolink.uplink.schemes import MOST_ANALOGUE_EXCESS, Joint, Scheme, Separate
 from mimolink.uplink.transmission import SymbolFormat
 
-SCHEMES: dict[str, type[Scheme]] = {scheme.id: scheme for scheme in (Separate, Joint, Latent)}
+SCHEMES: dict[str, type[Scheme]] = {scheme.id: scheme for scheme in (Separate, Joint, LatentScheme)}
 
 # The payloads tried: two with the short CRC, and then steps of 5%.
 PAYLOADS = (12, 16, 19, *accumulate(range(86), lambda bits, _: bits + 1 + bits // 20, initial=20))
@@ -73,7 +73,7 @@ def choose_scheme(plan_of: Callable[[Coding], Plan], coding: Coding, uplink: Upl
     if uplink.scheme == Joint.name and has_latents:
         if coding != bare or coding.predict:
             raise InvalidInputError("latent values take no --track, --predict or --check-bits.")
-        return Latent(usual, SymbolFormat(Latent.id, uplink.symbols, 0))
+        return LatentScheme(usual, SymbolFormat(LatentScheme.id, uplink.symbols, 0))
     overhead = PREFIX_BITS * coding.track + coding.check_bits
     least = polar.LONG_CRC_FROM if coding.track else 0  # the short CRC passes too much damage
     options = [
@@ -116,7 +116,7 @@ def _best_format(
     counts = (-(-most // ANALOGUE_DIVISORS[: None if is_joint else 1]))[:, None, None]
     powers = (ANALOGUE_POWERS if is_joint else np.zeros(1))[:, None]
 
-    def arrives(powers: Reals, snrs: Reals | float) -> Reals:
+    def arrives(powers: Float64Array, snrs: Float64Array | float) -> Float64Array:
         sinrs_db = -10 * np.log10(powers + (1 + powers) / snrs)
         return 1 - block_error_rate(bits, symbols, symbol_bits, sinrs_db)
 
@@ -139,13 +139,13 @@ def _best_format(
     return scores.max(), SymbolFormat(scheme.id, symbols, bits, symbol_bits, period, *refinement)
 
 
-def _snrs(uplink: Uplink) -> tuple[Reals, Reals]:
+def _snrs(uplink: Uplink) -> tuple[Float64Array, Float64Array]:
     """Those that a report may meet, and their chances. Joint always expects fading."""
     mean, gains = 10 ** (uplink.snr_db / 10), 10 ** (FADES_DB / 10)
     if uplink.scheme == Separate.name and uplink.channel == "awgn":
         return np.array([mean]), np.ones(1)
 
-    def chances(gains: Reals) -> Reals:
+    def chances(gains: Float64Array) -> Float64Array:
         density = (gains * np.exp(-gains)) ** RECEIVE_ANTENNAS  # of a gamma law, in dB
         return density / density.sum()
 
@@ -167,7 +167,9 @@ def _expected_error(plan: Plan) -> float:
     return law.floor + (1 - law.floor) * law.half / (law.half + bits)
 
 
-def _stream_scores(arrival: Reals, error: Reals, refreshes: Reals) -> Reals:
+def _stream_scores(
+    arrival: Float64Array, error: Float64Array, refreshes: Float64Array
+) -> Float64Array:
     """For a walking UE. A longer sequence codes better, but a loss spoils the rest of it."""
     in_step = arrival * (1 - arrival**refreshes) / (1 - arrival) / refreshes
     tracked_error = error / (1 + 1.7 * (refreshes - 1) / (refreshes + 14))

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.codecs.request import Uplink
 from mimolink.radio.qam import Symbols
 
 RECEIVE_ANTENNAS = 2  # with maximum-ratio combining of Rayleigh draws, the gain is Gamma(2, 1/2)
 
 
-def cross(symbols: Symbols, uplink: Uplink, first_sample: int = 0) -> tuple[Symbols, Floats]:
+def cross(symbols: Symbols, uplink: Uplink, first_sample: int = 0) -> tuple[Symbols, Float32Array]:
     """The received symbols, and each report's noise variance.
 
     A report's draws follow from the seed and its place in the input, whatever its batch.

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.codecs.imported.codec import ImportedCodec
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.bitstream import BitFields
@@ -25,7 +25,7 @@ PROBE_SCALES = np.array([1, 1e-1, 1e-2, 1e-4, 1e-6])  # lest saturation pass for
 TOLERANCE = 1e-3  # between the probes' sizes, for a network that normalises its own power
 
 
-class Latent(Scheme):
+class LatentScheme(Scheme):
     name, id = "joint", "latent-1"
 
     def __init__(self, plan: Plan, format: SymbolFormat) -> None:
@@ -61,7 +61,7 @@ class Latent(Scheme):
             scales = np.column_stack([scales, [code_of(size) for size in sizes[:, 0].tolist()]])
         return np.hstack([symbols, self._digital.modulate(self._fields.to_bits(scales))])
 
-    def _receive(self, received: Symbols, variances: Floats) -> Reception:
+    def _receive(self, received: Symbols, variances: Float32Array) -> Reception:
         scales, passed = np.zeros((len(received), 0), np.int64), np.asarray(received.any(1))
         if self._digital:
             bits, passed = self._digital.demodulate(received[:, self._analogue :])
@@ -75,7 +75,7 @@ class Latent(Scheme):
         csi[~passed] = 0
         return Reception(csi, ~passed)
 
-    def _as_symbols(self, values: Floats) -> Symbols:
+    def _as_symbols(self, values: Float32Array) -> Symbols:
         return np.pad(np.nan_to_num(values), [(0, 0), (0, self._values % 2)]).view(np.complex64)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.quantity import Channel, Precoders
 from mimolink.csi.signal.layout import Csi, Panel
@@ -73,7 +73,7 @@ class Refinement:
         cells = self._to_cells(self._target(csi) - self._base).reshape(len(csi), -1)
         return np.asarray(self._gains * np.take_along_axis(cells, self._sent, 1), np.complex64)
 
-    def refined(self, values: Symbols, noise_variances: Floats) -> Csi:
+    def refined(self, values: Symbols, noise_variances: Float32Array) -> Csi:
         """The bases, with what the noisy `values` add to them."""
         noise, cells = noise_variances[:, None], np.zeros(self._base.shape, np.complex64)
         # The residual's power: as measured, so far as the noise lets that be trusted.
@@ -129,7 +129,7 @@ def _centring(response: Csi) -> Csi:
     return ramps
 
 
-def _variances(cells: Csi, widths: Widths) -> Floats:
+def _variances(cells: Csi, widths: Widths) -> Float32Array:
     """In any scale. UE antennas, layers and polarisations share their paths, and so are pooled."""
     pooled = fft.fftn(abs(cells).mean((1, 3), keepdims=True), axes=AXES)
     blurred = fft.ifftn(pooled * _blur_spectrum((1, *pooled.shape[1:]), widths), axes=AXES).real
@@ -137,7 +137,7 @@ def _variances(cells: Csi, widths: Widths) -> Floats:
 
 
 @lru_cache(16)
-def _blur_spectrum(shape: tuple[int, ...], widths: Widths) -> Floats:
+def _blur_spectrum(shape: tuple[int, ...], widths: Widths) -> Float32Array:
     kernel, places = np.ones(1), np.indices(shape, sparse=True)
     for axis, width in zip(AXES, widths, strict=True):
         distances = np.minimum(places[axis], shape[axis] - places[axis])

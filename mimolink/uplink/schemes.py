@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.core.parallel import in_chunks
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.bitstream import Bits, Packed, unpack_bits
@@ -67,7 +67,7 @@ class Scheme(ABC):
         cost = self.plan.cost
         return in_chunks(cost.pool, cost.chunk, self._transmit, csi)
 
-    def receive(self, received: Symbols, variances: Floats) -> Reception:
+    def receive(self, received: Symbols, variances: Float32Array) -> Reception:
         if self.format.refresh:
             raise InvalidInputError("these symbols are a UE's sequence. Receive them on a stream.")
         pool, chunk = self.plan.cost.decoding_pool, self.plan.cost.chunk
@@ -81,7 +81,7 @@ class Scheme(ABC):
     def _transmit(self, csi: Csi) -> Symbols: ...
 
     @abstractmethod
-    def _receive(self, received: Symbols, variances: Floats) -> Reception: ...
+    def _receive(self, received: Symbols, variances: Float32Array) -> Reception: ...
 
 
 class Separate(Scheme):
@@ -104,14 +104,14 @@ class Separate(Scheme):
         return np.packbits(bits, axis=1), passed
 
     def refine(
-        self, base: Csi, packed: Packed, received: Symbols, variances: Floats, mask: int = 0
+        self, base: Csi, packed: Packed, received: Symbols, variances: Float32Array, mask: int = 0
     ) -> Csi:
         return base
 
     def _transmit(self, csi: Csi) -> Symbols:
         return self.modulate(self.plan.codec.pack(csi, self.plan.header), csi)
 
-    def _receive(self, received: Symbols, variances: Floats) -> Reception:
+    def _receive(self, received: Symbols, variances: Float32Array) -> Reception:
         (packed, passed), csi = self.demodulate(received), self.zeros(len(received))
         passed &= ~self.plan.header.fails_check(packed)
         if passed.any():
@@ -152,7 +152,7 @@ class Joint(Separate):
         return super().demodulate(received * math.sqrt(1 + self.format.analogue_power), mask)
 
     def refine(
-        self, base: Csi, packed: Packed, received: Symbols, variances: Floats, mask: int = 0
+        self, base: Csi, packed: Packed, received: Symbols, variances: Float32Array, mask: int = 0
     ) -> Csi:
         digital = super().modulate(packed, base, base, mask)
         gains = (np.vecdot(digital, received) / np.vecdot(digital, digital))[:, None]
@@ -166,6 +166,6 @@ class Joint(Separate):
         return Refinement(self.plan.header, base, format.analogue_values, format.expected_error)
 
 
-def powers(symbols: Symbols) -> Floats:
+def powers(symbols: Symbols) -> Float32Array:
     """(samples, 1): each report's mean."""
     return (abs(symbols) ** 2).mean(1, keepdims=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.coding.bitstream import Packed
 from mimolink.csi.compose.tracking.codec import starts_sequence
 from mimolink.csi.compose.tracking.ends import Receiver, Reporter
@@ -50,7 +50,7 @@ class StreamReceiver:
         self.scheme, self._receiver = _of_codewords(scheme), Receiver(scheme.plan)
         self._held, self._norm = scheme.zeros(1), 0.0
 
-    def receive(self, received: Symbols, variances: Floats) -> Reception:
+    def receive(self, received: Symbols, variances: Float32Array) -> Reception:
         csi, failed = self.scheme.zeros(len(received)), np.ones(len(received), bool)
         for index in range(len(received)):
             report = self._decode(received[index, None], variances[index, None])
@@ -59,7 +59,7 @@ class StreamReceiver:
             csi[index] = self._held[0]
         return Reception(csi, failed)
 
-    def _decode(self, received: Symbols, variances: Floats) -> Csi | None:
+    def _decode(self, received: Symbols, variances: Float32Array) -> Csi | None:
         """As the start of a sequence, or else as the next of the one in hand."""
         scheme, is_tracked = self.scheme, self.scheme.plan.header.is_tracked
         for is_start in (True, False) if scheme.format.refresh > 1 else (True,):

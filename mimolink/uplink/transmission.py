@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mimolink.core import limits
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.core.parallel import cut
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.io.arrangement import Arrangement
@@ -57,7 +57,7 @@ class Transmission:
 
     def sequences(
         self, received: ArrayLike, noise_variance: ArrayLike
-    ) -> list[tuple[Symbols, Floats]]:
+    ) -> list[tuple[Symbols, Float32Array]]:
         """What arrived, checked, for each UE's stream. Reports on no stream stay together."""
         symbols, variances = checked_reception(received, noise_variance, self.format)
         steps = self.arrangement.steps if self.arrangement and self.format.refresh else None
@@ -89,7 +89,7 @@ class Reception(NamedTuple):
 
 def checked_reception(
     received: ArrayLike, noise_variance: ArrayLike, format: SymbolFormat
-) -> tuple[Symbols, Floats]:
+) -> tuple[Symbols, Float32Array]:
     """A user's equalised symbols as (samples, N), and each sample's noise variance."""
     symbols, variances = np.atleast_2d(received), np.asarray(noise_variance).ravel()
     if symbols.dtype.kind != "c" or symbols.shape[1:] != (format.symbols,) or not symbols.size:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from support import cli, nmse_db, psnr_db
 
+import mimolink
 from mimolink.image.model import reporting_channels
 from mimolink.image.tiling import to_tiles
 from mimolink.report import separate
@@ -56,7 +57,7 @@ def test_savings_are_against_the_baselines_best_combinations():
     assert first["a_saving_percent"].interval == pytest.approx((40, 40))
 
 
-def test_the_whole_report(tmp_path, catalogue, indoor, photograph):
+def test_the_whole_report(tmp_path, indoor, photograph):
     np.save(tmp_path / "csi.npy", indoor[:6])
     np.save(tmp_path / "tiles.npy", to_tiles(photograph)[100:106])
     flags = {
@@ -71,7 +72,7 @@ def test_the_whole_report(tmp_path, catalogue, indoor, photograph):
     results = json.loads((tmp_path / "report.json").read_text())
     assert list(results) == ["csi_indoor", "precoding", "images", "joint"]
     codec, row = (
-        catalogue.codecs_named("transnet-indoor-16")[0],
+        mimolink.codec("transnet-indoor-16"),
         results["csi_indoor"]["by_ratio"][0],
     )
     assert row["nmse_db"] == pytest.approx(

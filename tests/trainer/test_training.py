@@ -80,7 +80,7 @@ def test_tiny_models_are_trained_exported_and_served_at_their_accuracy(tmp_path,
     )
     assert done.returncode == 0, done.stderr
     manifest = json.loads(done.stdout)
-    assert re.search(r"model gives -1[23]\.\d dB, and the default without it -1", done.stderr)
+    assert re.search(r"model gives -1[23]\.\d dB, and paths -1", done.stderr)
     with (tmp_path / "models/tiny/training/curve.csv").open() as file:
         curve = [float(row["validation_db"]) for row in csv.DictReader(file)]
     assert min(curve) < curve[0] - 0.02

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from mimolink.channels.tr38901 import PANEL
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.codecs.paths.pursuit import priors
 from mimolink.csi.codecs.paths.pursuit.coder import Coder
 from mimolink.csi.codecs.paths.pursuit.dictionary import DELAY, LEVEL, PHASE, PLACE
@@ -27,7 +27,9 @@ SAMPLES = 200  # from each file, for each report in each round
 RIDGE = 0.25
 
 
-def fit_kernels(sets: list[NDArray[np.complex64]], knots: Reals, rounds: int = ROUNDS) -> Reals:
+def fit_kernels(
+    sets: list[NDArray[np.complex64]], knots: Float64Array, rounds: int = ROUNDS
+) -> Float64Array:
     """knots: where to start, in bits. sets: eigenvectors, with zeros for layers that they lack."""
     coder, rng, history = Coder(PANEL, SUBBANDS), np.random.default_rng(0), []
     sizes = coder.dictionary.sizes
@@ -49,7 +51,9 @@ def fit_kernels(sets: list[NDArray[np.complex64]], knots: Reals, rounds: int = R
     return knots
 
 
-def _fit_field(field: int, reports: list[Integers], sizes: Integers, start: Reals) -> Reals:
+def _fit_field(
+    field: int, reports: list[IntArray], sizes: IntArray, start: Float64Array
+) -> Float64Array:
     size, atoms = sizes[field], np.concatenate(reports)
     sent = (atoms[:, PLACE] > 0) | (field not in (DELAY, LEVEL))
     features = np.concatenate([_features(field, report, sizes) for report in reports])[sent]
@@ -62,7 +66,7 @@ def _fit_field(field: int, reports: list[Integers], sizes: Integers, start: Real
     usage = np.bincount(places.ravel(), np.square(features).sum(0).repeat(size), start.size)
     scale = 1 / np.sqrt(usage / size + 5)  # a diagonal preconditioner
 
-    def bits_and_gradient(scaled: Reals) -> tuple[float, Reals]:
+    def bits_and_gradient(scaled: Float64Array) -> tuple[float, Float64Array]:
         knots = scaled * scale
         logs = log_softmax(features @ (knots[places] * np.log(2)).astype(np.float32), axis=1)
         errors = np.exp(logs)
@@ -81,7 +85,7 @@ def _fit_field(field: int, reports: list[Integers], sizes: Integers, start: Real
     return (result.x * scale).reshape(ROWS, KNOTS)
 
 
-def _features(field: int, atoms: Integers, sizes: Integers) -> NDArray[np.float32]:
+def _features(field: int, atoms: IntArray, sizes: IntArray) -> NDArray[np.float32]:
     """(atoms, ROWS * centres): the weight of each kernel at each centre."""
     features = np.zeros((len(atoms), ROWS, sizes[field]), np.float32)
     terms = np.zeros((len(atoms) + 1, 3), np.int64)

@@ -15,7 +15,7 @@ from trainer.precoder.settings import NetworkSettings
 BRANCH_SCALE = 0.1
 
 
-class Correction(nn.Module):
+class CorrectionLayer(nn.Module):
     """Transformer layers that give a correction for each of a set of tokens: none, at first."""
 
     def __init__(
@@ -49,8 +49,8 @@ class Stack(nn.Module):
         polarisations, subbands, parts = spec.panel[0], spec.subbands, 2 * spec.ports
         self.shape = (spec.ports // polarisations, polarisations, subbands, 2)  # of cells
         beams, each = self.shape[0], polarisations * subbands
-        self.subbands = Correction(subbands, parts, parts, 1, settings)
-        self.beams = Correction(beams, each * (3 + hints), each * 3, settings.layers, settings)
+        self.subbands = CorrectionLayer(subbands, parts, parts, 1, settings)
+        self.beams = CorrectionLayer(beams, each * (3 + hints), each * 3, settings.layers, settings)
         dft = torch.fft.fft(torch.eye(subbands), norm="ortho")
         on_pairs = torch.stack([torch.view_as_real(dft), torch.view_as_real(1j * dft)], 1)
         self.register_buffer("to_taps", on_pairs.reshape(2 * subbands, -1), persistent=False)

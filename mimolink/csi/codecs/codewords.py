@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.coding.bitstream import Packed, first_field
 from mimolink.csi.io.arrangement import Arrangement
@@ -82,7 +82,7 @@ class Codewords:
         return self.header.modes[0].codec if self.fallback_samples else None
 
     @property
-    def lengths(self) -> Integers:
+    def lengths(self) -> IntArray:
         """The bits that each sample takes, all counted."""
         return self.header.length_by_prefix[first_field(self.packed, self.header.prefix_bits)]
 

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import limits
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.nesting import (
     SLOT_BITS,
     Checked,
-    Modes,
+    Choice,
     Nesting,
-    Part,
+    Payload,
     Periodic,
     Tracked,
     mismatched_header,
@@ -41,7 +41,9 @@ class Header:
     def of_modes(cls, modes: Sequence[Self]) -> Self:
         """For codewords that each start with the number of their mode."""
         bits = width_for(len(modes)) + max(mode.bits for mode in modes)
-        return replace(modes[0], nesting=Modes(tuple(mode.as_part for mode in modes)), bits=bits)
+        return replace(
+            modes[0], nesting=Choice(tuple(mode.as_payload for mode in modes)), bits=bits
+        )
 
     def __post_init__(self) -> None:
         if self.bits < 1:
@@ -90,19 +92,19 @@ class Header:
         return Layout(shape, Domain.PRECODERS, self.layout.panel)
 
     @property
-    def as_part(self) -> Part:
-        return Part(self.nesting, self.bits)
+    def as_payload(self) -> Payload:
+        return Payload(self.nesting, self.bits)
 
-    def of_part(self, part: Part) -> Self:
+    def of_payload(self, part: Payload) -> Self:
         """The header that a part of these codewords would have alone."""
         return replace(self, nesting=part.nesting, bits=part.bits)
 
     @cached_property
     def modes(self) -> tuple[Self, ...]:
         """The header of each codec that a sample may use: itself alone, for one codec."""
-        if not isinstance(self.nesting, Modes):
+        if not isinstance(self.nesting, Choice):
             return (self,)
-        modes = tuple(map(self.of_part, self.nesting.parts))
+        modes = tuple(map(self.of_payload, self.nesting.modes))
         if self.target_nmse_db is not None or self.of_modes(modes) != self:
             raise mismatched_header()
         return modes
@@ -129,7 +131,7 @@ class Header:
         return tuple(width_for(len(self.modes)) + mode.bits for mode in self.modes)
 
     @cached_property
-    def length_by_prefix(self) -> Integers:
+    def length_by_prefix(self) -> IntArray:
         values = np.arange(2**self.prefix_bits)
         if isinstance(self.nesting, Periodic):
             return np.where(values, SLOT_BITS, self.bits)
@@ -137,7 +139,7 @@ class Header:
             return values.clip(self.length_bits, self.bits)
         return np.take(self.mode_lengths, values, mode="clip")
 
-    def modes_of(self, packed: Packed) -> Integers:
+    def modes_of(self, packed: Packed) -> IntArray:
         """Each codeword's index into `modes`."""
         if len(self.modes) == 1:
             return np.zeros(len(packed), np.int64)

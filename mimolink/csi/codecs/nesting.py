@@ -2,9 +2,9 @@
 
     Tree                  codec   model_id
     Named                 a       A
-    Modes                 a+b     A:BITS+B:BITS
+    Choice                a+b     A:BITS+B:BITS
     Tracked, over Named   a       TRACKER/BITS/A
-    Tracked, over Modes   a+b     TRACKER/BITS/A:BITS/B:BITS
+    Tracked, over Choice  a+b     TRACKER/BITS/A:BITS/B:BITS
     Periodic, over Named  a       periodic/BITS/A
     Checked, over any     its     crcWIDTH/BITS/its
 
@@ -31,7 +31,7 @@ class Named:
 
 
 @dataclass(frozen=True)
-class Part:
+class Payload:
     """What fills part of each codeword, and the most bits that it takes."""
 
     nesting: "Nesting"
@@ -39,18 +39,18 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Modes:
+class Choice:
     """Each codeword is the number of one of these, and then that one's codeword."""
 
-    parts: tuple[Part, ...]
+    modes: tuple[Payload, ...]
 
     @property
     def name(self) -> str:
-        return "+".join(part.nesting.name for part in self.parts)
+        return "+".join(mode.nesting.name for mode in self.modes)
 
     @property
     def id(self) -> str:
-        return "+".join(f"{part.nesting.id}:{part.bits}" for part in self.parts)
+        return "+".join(f"{mode.nesting.id}:{mode.bits}" for mode in self.modes)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Tracked:
     """Each report is an update of the tracker's memory, or stands alone through `intra`."""
 
     tracker: str  # its id
-    intra: Part
+    intra: Payload
 
     @property
     def name(self) -> str:
@@ -74,7 +74,7 @@ class Checked:
     """Each codeword is `inner`'s, and then a CRC."""
 
     width: int
-    inner: Part
+    inner: Payload
 
     @property
     def name(self) -> str:
@@ -89,7 +89,7 @@ class Checked:
 class Periodic:
     """Each codeword is its slot's number. In slot 0, a report for all the slots follows."""
 
-    report: Part
+    report: Payload
 
     @property
     def name(self) -> str:
@@ -100,12 +100,12 @@ class Periodic:
         return f"{PERIODIC}/{self.report.bits}/{self.report.nesting.id}"
 
 
-Nesting = Named | Modes | Tracked | Periodic | Checked
+Nesting = Named | Choice | Tracked | Periodic | Checked
 
 
 def parse_nesting(name: str, model_id: str) -> Nesting:
     if (match := CHECKED_ID.fullmatch(model_id)) and int(match[1]) in POLYNOMIALS:
-        return Checked(int(match[1]), Part(_parse_unchecked(name, match[3]), int(match[2])))
+        return Checked(int(match[1]), Payload(_parse_unchecked(name, match[3]), int(match[2])))
     return _parse_unchecked(name, model_id)
 
 
@@ -113,12 +113,12 @@ def _parse_unchecked(name: str, model_id: str) -> Nesting:
     try:
         if "/" in model_id:
             tracker, bits, *ids = model_id.split("/")
-            part = Part(_parse_unchecked(name, "+".join(ids)), int(bits))
+            part = Payload(_parse_unchecked(name, "+".join(ids)), int(bits))
             return Periodic(part) if tracker == PERIODIC else Tracked(tracker, part)
         if "+" not in model_id:
             return Named(name, model_id)
         modes = zip(name.split("+"), model_id.split("+", MOST_MODES - 1), strict=True)
-        return Modes(tuple(_mode(name, *text.split(":")) for name, text in modes))
+        return Choice(tuple(_mode(name, *text.split(":")) for name, text in modes))
     except (ValueError, TypeError):
         raise mismatched_header() from None
 
@@ -127,5 +127,5 @@ def mismatched_header() -> InvalidInputError:
     return InvalidInputError("the codewords' codec, model id and bits do not belong together.")
 
 
-def _mode(name: str, model_id: str, bits: str) -> Part:
-    return Part(Named(name, model_id), int(bits))
+def _mode(name: str, model_id: str, bits: str) -> Payload:
+    return Payload(Named(name, model_id), int(bits))

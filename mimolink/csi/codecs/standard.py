@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.precoding import PrecoderCodec
 from mimolink.csi.coding.bitstream import Packed
@@ -47,7 +47,7 @@ class CodebookCodec(PrecoderCodec):
     def budgets(self, layout: Layout) -> Sequence[int]:
         return sorted(set(self.sizes(layout).values()))
 
-    def bits_used(self, packed: Packed, header: Header) -> Integers:
+    def bits_used(self, packed: Packed, header: Header) -> IntArray:
         """What each report would take over the air, which comparisons charge it."""
         return np.full(len(packed), header.bits)
 

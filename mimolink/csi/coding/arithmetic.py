@@ -6,7 +6,7 @@ It ends on any bit. Library range coders emit whole 32-bit words, a quarter of a
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 
 CIRCLE_BITS = 31
@@ -19,7 +19,7 @@ Bits = NDArray[np.uint8]  # one to a byte. Past the end, writes are counted and 
 
 
 @compiled
-def start(bits: Bits, reading: bool) -> Integers:
+def start(bits: Bits, reading: bool) -> IntArray:
     """A coder's state. A copy of it goes on from the same point, to try another ending."""
     state = np.zeros(6, np.int64)
     state[HIGH], state[READING] = 2 * HALF - 1, reading
@@ -30,7 +30,7 @@ def start(bits: Bits, reading: bool) -> Integers:
 
 
 @compiled_in_place
-def finish(state: Integers, bits: Bits) -> int:
+def finish(state: IntArray, bits: Bits) -> int:
     """The length of what was written. The half-way point is always inside the last interval."""
     if state[LOW] or state[PENDING]:
         if state[POSITION] < len(bits):
@@ -41,7 +41,7 @@ def finish(state: Integers, bits: Bits) -> int:
 
 
 @compiled_in_place
-def code(state: Integers, bits: Bits, symbol: int, cells: int, flat: int, boxes: Integers) -> int:
+def code(state: IntArray, bits: Bits, symbol: int, cells: int, flat: int, boxes: IntArray) -> int:
     """Write `symbol`, or read one. Either way, return it.
 
     A symbol is one of `cells` equal arcs of a circle. Its prior is a mixture of uniform densities:
@@ -62,7 +62,7 @@ def code(state: Integers, bits: Bits, symbol: int, cells: int, flat: int, boxes:
 
 
 @compiled_in_place
-def code_uniform(state: Integers, bits: Bits, symbol: int, cells: int) -> int:
+def code_uniform(state: IntArray, bits: Bits, symbol: int, cells: int) -> int:
     """As `code`, for `cells` symbols that are equally likely."""
     if state[READING]:
         symbol = min(((_target(state, CIRCLE) + 1) * cells - 1) >> CIRCLE_BITS, cells - 1)
@@ -71,7 +71,7 @@ def code_uniform(state: Integers, bits: Bits, symbol: int, cells: int) -> int:
 
 
 @compiled_in_place
-def code_by_table(state: Integers, bits: Bits, symbol: int, cumulative: Integers) -> int:
+def code_by_table(state: IntArray, bits: Bits, symbol: int, cumulative: IntArray) -> int:
     """As `code`, with a prior of cumulative counts, which rise from 0 to under `CIRCLE`."""
     if state[READING]:
         target, symbol = _target(state, cumulative[-1]), 0
@@ -82,13 +82,13 @@ def code_by_table(state: Integers, bits: Bits, symbol: int, cumulative: Integers
 
 
 @compiled_in_place
-def _target(state: Integers, total: int) -> int:
+def _target(state: IntArray, total: int) -> int:
     """Where the code lies in the interval, on a scale of 0 to `total`."""
     return (state[VALUE] - state[LOW]) // ((state[HIGH] - state[LOW] + 1) // total)
 
 
 @compiled_in_place
-def _narrow(state: Integers, bits: Bits, low: int, high: int, total: int) -> None:
+def _narrow(state: IntArray, bits: Bits, low: int, high: int, total: int) -> None:
     """Keep a part of the interval, and double it, bit by bit, to over a quarter of the range."""
     unit = (state[HIGH] - state[LOW] + 1) // total
     bottom = state[LOW] + unit * low
@@ -120,7 +120,7 @@ def _narrow(state: Integers, bits: Bits, low: int, high: int, total: int) -> Non
 
 
 @compiled_in_place
-def bits_used(state: Integers) -> int:
+def bits_used(state: IntArray) -> int:
     """The bits that the symbols so far have taken, to within two. A reader and a writer agree."""
     return int(state[POSITION] + (-PRECISION if state[READING] else state[PENDING]))
 
@@ -132,14 +132,14 @@ def edge(cell: int, cells: int) -> int:
 
 
 @compiled_in_place
-def put_box(boxes: Integers, row: int, first: int, width: int, weight: int) -> None:
+def put_box(boxes: IntArray, row: int, first: int, width: int, weight: int) -> None:
     """A box with the mass that a flat prior of this weight would have."""
     width = min(max(width, 1), CIRCLE)
     boxes[row, 0], boxes[row, 1], boxes[row, 2] = first % CIRCLE, width, weight * CIRCLE // width
 
 
 @compiled_in_place
-def _masses(low: int, high: int, flat: int, boxes: Integers) -> tuple[int, int, int]:
+def _masses(low: int, high: int, flat: int, boxes: IntArray) -> tuple[int, int, int]:
     """The prior's integrals from 0: to `low`, to `high`, and all round."""
     below, above, total = flat * low, flat * high, flat * CIRCLE
     for row in range(len(boxes)):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled_in_place
 
 Packed = NDArray[np.uint8]  # (rows, bytes)
@@ -30,7 +30,7 @@ def unpack_bits(packed: Packed, width: int) -> Bits:
     return np.unpackbits(packed, axis=1, count=width)
 
 
-def first_field(packed: Packed, width: int) -> Integers:
+def first_field(packed: Packed, width: int) -> IntArray:
     """The number that starts each row. It needs no compiled loop, and so suits a client."""
     return unpack_bits(packed, width) @ (1 << np.arange(width))[::-1]
 
@@ -45,7 +45,7 @@ class BitFields:
         if self.used > self.bits:
             raise ValueError(f"these fields do not fit in {bits} bits")
 
-    def pack(self, fields: Integers) -> Packed:
+    def pack(self, fields: IntArray) -> Packed:
         """(rows, fields) to (rows, bytes)."""
         if fields.shape[1] != len(self.widths):  # the loops check no bounds
             raise ValueError(f"{len(self.widths)} fields cannot be {fields.shape}")
@@ -53,7 +53,7 @@ class BitFields:
         _pack(np.array(fields, np.int64, order="C"), self.widths, packed)
         return packed
 
-    def unpack(self, packed: Packed) -> Integers:
+    def unpack(self, packed: Packed) -> IntArray:
         """The fields at the start of each row."""
         if 8 * packed.shape[1] < self.used:
             raise ValueError(f"{self.used} bits cannot be {packed.shape} bytes")
@@ -61,16 +61,16 @@ class BitFields:
         _unpack(np.array(packed, np.uint8, order="C"), self.widths, fields)
         return fields
 
-    def to_bits(self, fields: Integers) -> Bits:
+    def to_bits(self, fields: IntArray) -> Bits:
         """(rows, fields) to (rows, the sum of the widths)."""
         return unpack_bits(self.pack(fields), self.used)
 
-    def from_bits(self, bits: Bits) -> Integers:
+    def from_bits(self, bits: Bits) -> IntArray:
         return self.unpack(np.packbits(bits[:, : self.used], axis=1))
 
 
 @compiled_in_place
-def _pack(fields: Integers, widths: Integers, packed: Packed) -> None:
+def _pack(fields: IntArray, widths: IntArray, packed: Packed) -> None:
     for row in range(len(fields)):
         buffer = buffered = byte = 0
         for field, width in enumerate(widths):
@@ -85,7 +85,7 @@ def _pack(fields: Integers, widths: Integers, packed: Packed) -> None:
 
 
 @compiled_in_place
-def _unpack(packed: Packed, widths: Integers, fields: Integers) -> None:
+def _unpack(packed: Packed, widths: IntArray, fields: IntArray) -> None:
     for row in range(len(fields)):
         buffer, buffered, byte = np.int64(0), 0, 0
         for field, width in enumerate(widths):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.coding.bitstream import Bits
 
 Prefix = tuple[int, ...]  # its bits. No mode's is the start of another's.
@@ -24,7 +24,12 @@ class Best:
         self.losses = np.full(samples, np.inf)
 
     def offer(
-        self, prefix: Prefix, rows: Integers, payloads: Bits, lengths: Integers, losses: Reals
+        self,
+        prefix: Prefix,
+        rows: IntArray,
+        payloads: Bits,
+        lengths: IntArray,
+        losses: Float64Array,
     ) -> NDArray[np.bool_]:
         """One mode's payloads for these rows, with their lengths. Returns which of them won."""
         start, held = len(prefix), self.losses[rows]

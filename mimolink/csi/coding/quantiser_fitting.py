@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.csi.coding.quantiser import DEEPEST, Compander
 
 SCALE_FACTORS = 2 ** np.arange(-1, 3, 1 / 3, dtype=np.float32)  # tried, over a value's deviation
 RIDGE = 1e-4  # for values that the decoder ignores
 
 
-def decorrelating_basis(latents: Floats, costs: Reals) -> Reals:
+def decorrelating_basis(latents: Float32Array, costs: Float64Array) -> Float64Array:
     """The Karhunen-Loève transform under the decoder's metric, to multiply rows of latents by.
 
     costs: (values, values), the mean of JᵀJ for the decoder's Jacobian. In this basis the values
@@ -21,7 +21,7 @@ def decorrelating_basis(latents: Floats, costs: Reals) -> Reals:
     return root @ np.linalg.eigh(weighted.T @ weighted).eigenvectors[:, ::-1]
 
 
-def fit_companders(latents: Floats) -> tuple[Floats, Floats, Reals]:
+def fit_companders(latents: Float32Array) -> tuple[Float32Array, Float32Array, Float64Array]:
     """Centres (values,), and the best scales and their squared errors (values, depths from 0)."""
     centres, deviations = latents.mean(0), np.maximum(latents.std(0), 1e-5)
     errors = np.empty((len(centres), DEEPEST + 1, len(SCALE_FACTORS)))
@@ -33,7 +33,9 @@ def fit_companders(latents: Floats) -> tuple[Floats, Floats, Reals]:
     return centres, deviations[:, None] * SCALE_FACTORS[errors.argmin(2)], errors.min(2)
 
 
-def allocate_bits(errors: Reals, weights: Reals, most: int) -> tuple[NDArray[np.uint16], Reals]:
+def allocate_bits(
+    errors: Float64Array, weights: Float64Array, most: int
+) -> tuple[NDArray[np.uint16], Float64Array]:
     """Greedily: the value that takes each next bit, and the weighted error that this saves.
 
     errors: (values, depths from 0). weights: (values,), the cost of a unit of each one's error.

@@ -6,7 +6,7 @@ most of their bits. That comes far nearer the rate-distortion bound than roundin
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.bitstream import Bits
 
@@ -15,15 +15,15 @@ ANY = -1  # window
 
 @compiled
 def best_windows(
-    targets: Floats,
-    gains: Floats,
-    shifts: Integers,
-    starts: Integers,
-    levels: Floats,
+    targets: Float32Array,
+    gains: Float32Array,
+    shifts: IntArray,
+    starts: IntArray,
+    levels: Float32Array,
     width: int,
     first: int,
     last: int,
-) -> Integers:
+) -> IntArray:
     """Each value's window of `width` bits, whose newest bit is highest.
 
     They minimise the sum of |targets[i] - gains[i] * levels[:, starts[i] + windows[i]]|².
@@ -49,7 +49,7 @@ def best_windows(
 
 
 @compiled
-def new_bits(windows: Integers, shifts: Integers, width: int) -> Bits:
+def new_bits(windows: IntArray, shifts: IntArray, width: int) -> Bits:
     """The bits that make these windows, in the order that they are sent."""
     bits, sent = np.empty(shifts.sum(), np.uint8), 0
     for i in range(len(windows)):
@@ -59,7 +59,7 @@ def new_bits(windows: Integers, shifts: Integers, width: int) -> Bits:
 
 
 @compiled
-def _drop_oldest(costs: Floats) -> Floats:
+def _drop_oldest(costs: Float32Array) -> Float32Array:
     """Of two paths that differ only in the bit that leaves the window, the cheaper survives."""
     survivors = np.empty(len(costs) // 2, np.float32)  # a new array lets the loop be vectorised
     for path in range(len(survivors)):
@@ -68,7 +68,7 @@ def _drop_oldest(costs: Floats) -> Floats:
 
 
 @compiled_in_place
-def _cheapest(costs: Floats, first: int, count: int) -> int:
+def _cheapest(costs: Float32Array, first: int, count: int) -> int:
     best = first
     for window in range(first, first + count):
         if costs[window] < costs[best]:
@@ -78,7 +78,12 @@ def _cheapest(costs: Floats, first: int, count: int) -> int:
 
 @compiled_in_place
 def _extend(
-    kept: Floats, target: Floats, gain: float, levels: Floats, start: int, costs: Floats
+    kept: Float32Array,
+    target: Float32Array,
+    gain: float,
+    levels: Float32Array,
+    start: int,
+    costs: Float32Array,
 ) -> None:
     """Continue each path with every choice of the new bits, and add this value's error.
 

@@ -17,7 +17,7 @@ from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.coding.bitstream import Bits, Packed, pack_bits, unpack_bits, width_for
 from mimolink.csi.coding.modes import Best, decode_modes, numbered
-from mimolink.csi.compose.best_of import Mode
+from mimolink.csi.compose.best_of import Candidate
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.throughput import single_user_rates
 from mimolink.csi.signal.transforms import unit_response
@@ -51,7 +51,7 @@ class AutoRankCodec(Codec):
     def unpack(self, packed: Packed, header: Header) -> Csi:
         shape = self.quantity.shape(header.layout)
 
-        def padded(mode: Mode, payloads: Bits) -> Csi:
+        def padded(mode: Candidate, payloads: Bits) -> Csi:
             precoders = mode.decode(payloads)
             return np.pad(precoders, [(0, 0)] * 3 + [(0, shape[-1] - precoders.shape[-1])])
 
@@ -63,14 +63,14 @@ class AutoRankCodec(Codec):
         costs = [mode.plan.cost for mode in self._modes(header.layout, header.bits)]
         return costs[0]._replace(seconds=sum(cost.seconds for cost in costs))
 
-    def _modes(self, layout: Layout, most_bits: int | None) -> list[Mode]:
+    def _modes(self, layout: Layout, most_bits: int | None) -> list[Candidate]:
         """Rank 1 must fit, and the others may."""
         width = width_for(layers := self.quantity.layers(layout))
         room = most_bits and max(most_bits - width, 1)
 
-        def mode(rank: int) -> Mode:
+        def mode(rank: int) -> Candidate:
             codec = self._by_rank[rank]
-            return Mode(numbered(rank - 1, width), Plan(codec, codec.header(layout, room)))
+            return Candidate(numbered(rank - 1, width), Plan(codec, codec.header(layout, room)))
 
         with taking_bits("The rank", width):
             modes = [mode(1)]

@@ -15,7 +15,7 @@ from mimolink.csi.signal.clean_error import clean_error
 from mimolink.csi.signal.layout import Csi
 
 
-class Mode(NamedTuple):
+class Candidate(NamedTuple):
     prefix: Prefix
     plan: Plan
     tried_above: float = 0  # a sample whose error is no larger is kept as it is
@@ -35,7 +35,7 @@ class BestOf(Codec):
     """The best is the nearest to the clean channel. A subclass lists the modes."""
 
     @abstractmethod
-    def modes(self, header: Header) -> Sequence[Mode]:
+    def modes(self, header: Header) -> Sequence[Candidate]:
         """In the order in which they are tried. The first is tried on every sample."""
 
     def pack(self, csi: Csi, header: Header) -> Packed:

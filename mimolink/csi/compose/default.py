@@ -10,7 +10,7 @@ from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Cost
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.modes import numbered
-from mimolink.csi.compose.best_of import BestOf, Mode
+from mimolink.csi.compose.best_of import BestOf, Candidate
 from mimolink.csi.signal.layout import Layout
 
 MAX_NMSE_DB = -25.0
@@ -28,11 +28,11 @@ class DefaultCodec(BestOf):
         self.name, self.id, self.quantity = header.codec, header.model_id, header.quantity
         self.calibration = plans[0].codec.calibration
         self._modes = [
-            Mode(numbered(number, header.prefix_bits), plan, self.limit)
+            Candidate(numbered(number, header.prefix_bits), plan, self.limit)
             for number, plan in enumerate(plans)
         ]
 
-    def modes(self, header: Header) -> Sequence[Mode]:
+    def modes(self, header: Header) -> Sequence[Candidate]:
         return self._modes
 
     def budget(self, layout: Layout, most_bits: int | None) -> int:

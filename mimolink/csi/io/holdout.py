@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, evenly_spaced
+from mimolink.core.arrays import IntArray, evenly_spaced
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.transforms import norms
@@ -13,7 +13,7 @@ LEAST_SHARE = 30  # this part of the most is read, however large they are
 STRETCHES, HELD_OUT_SHARE = 3, 6  # a sixth of each third
 
 
-def some_reports(source: CsiSource, among: Integers | None = None, most: int = MOST_REPORTS) -> Csi:
+def some_reports(source: CsiSource, among: IntArray | None = None, most: int = MOST_REPORTS) -> Csi:
     """As many as a fit can use, from all over the source or those of its samples, in order."""
     among = np.arange(len(source)) if among is None else among
     room = min(max(MOST_BYTES // source.layout.sample_bytes, most // LEAST_SHARE), most)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes, Integers, Reals
+from mimolink.core.arrays import Complex128Array, Float64Array, IntArray
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.signal.filling import extrapolate_guards
 from mimolink.csi.signal.grid import Grid
@@ -36,9 +36,9 @@ def band_length(grid: Grid) -> int:
 class _Modes(NamedTuple):
     """The SVD of a DFT's live rows."""
 
-    responses: Complexes  # (subcarriers, modes)
-    shares: Reals  # squared singular values: how much of each mode is seen
-    profiles: Complexes  # (taps, modes)
+    responses: Complex128Array  # (subcarriers, modes)
+    shares: Float64Array  # squared singular values: how much of each mode is seen
+    profiles: Complex128Array  # (taps, modes)
 
 
 class Band:
@@ -58,7 +58,7 @@ class Band:
         turns = np.arange(STEPS * length) / (STEPS * length)
         self._roots, self._bins = np.exp(2j * np.pi * turns).astype(np.complex64), np.arange(length)
 
-    def fit(self, response: Csi, movable: bool) -> tuple[Integers, Csi]:
+    def fit(self, response: Csi, movable: bool) -> tuple[IntArray, Csi]:
         """Each sample's timing offset, which is zero unless it is movable, and its window."""
         (length, taps), band = self.dft.shape, response
         has_nulls, offsets = len(self.places) < length, np.zeros(len(band), np.int64)
@@ -75,12 +75,12 @@ class Band:
         missed = self._advanced(band, offsets) - self.dft @ guess
         return offsets, guess + self._regress(missed, ridges[:, None, None, None])
 
-    def response(self, offsets: Integers, windows: Csi) -> Csi:
+    def response(self, offsets: IntArray, windows: Csi) -> Csi:
         """Undo `fit`, at every row of the grid."""
         band = self._advanced(self.dft @ windows, -offsets)
         return band if self._is_plain else band.take(self._grid_places, axis=2)
 
-    def _advanced(self, band: Csi, offsets: Integers) -> Csi:
+    def _advanced(self, band: Csi, offsets: IntArray) -> Csi:
         ramps = self._roots.take(offsets[:, None] * self._bins % len(self._roots))
         return band * ramps[:, None, :, None]
 
@@ -103,13 +103,13 @@ class Band:
         rows = filled.reshape(-1, *band.shape[2:])
         return extrapolate_guards(rows, first, stop).reshape(band.shape)
 
-    def _regress(self, band: Csi, ridges: Reals) -> Csi:
+    def _regress(self, band: Csi, ridges: Float64Array) -> Csi:
         responses, shares, profiles = self._modes
         gains = np.sqrt(shares)[:, None] / (shares[:, None] + ridges)
         modes = responses.T.conj().astype(np.complex64) @ band
         return profiles.astype(np.complex64) @ (gains.astype(np.float32) * modes)
 
-    def _exact_offsets(self, band: Csi, usual: Integers) -> tuple[Integers, Reals]:
+    def _exact_offsets(self, band: Csi, usual: IntArray) -> tuple[IntArray, Float64Array]:
         """Prefer a window that holds a response exactly, and give each sample's ridge.
 
         A response that was once cut to its first taps, as the benchmark's are, has such a window.

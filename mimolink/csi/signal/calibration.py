@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.coding.archive import from_npz, to_npz
 from mimolink.csi.signal.correction import Correction
 from mimolink.csi.signal.grid import Grid
@@ -57,7 +57,7 @@ class Calibration:
         ideal = replace(layout, panel=self.panel, grid=None if grid.is_plain else grid)
         return Correction(rows, gains, ideal, self.mixing)
 
-    def _rows_of(self, layout: Layout) -> Integers:
+    def _rows_of(self, layout: Layout) -> IntArray:
         """The calibrated row of each of a report's: by its subcarrier, if that is known."""
         own, given, antennas = self.grid, layout.grid_or_plain, self.gains.shape[1]
         rows = {subcarrier: row for row, subcarrier in enumerate(own.subcarriers)}

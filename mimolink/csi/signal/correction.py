@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.signal.filling import interpolate_antennas
 from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi, Layout
@@ -16,7 +16,7 @@ from mimolink.csi.signal.transforms import norms, scaled, unit_norm
 class Correction:
     """A calibration, for reports of one layout."""
 
-    rows: Integers
+    rows: IntArray
     gains: Csi  # zero at every null
     ideal: Layout  # of the reports once they are divided by the gains
     mixing: Csi | None

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Panel
 
@@ -70,7 +70,7 @@ def bridge_gaps(rows: Csi, grid: Grid) -> Csi:
 
 
 @lru_cache(CACHED)
-def _bridges(grid: Grid) -> tuple[Integers, Integers, Integers, Reals] | None:
+def _bridges(grid: Grid) -> tuple[IntArray, IntArray, IntArray, Float64Array] | None:
     """For each missing row: the next live one, the four nearest, their distances and weights."""
     places = grid.positions[grid.live_rows]
     missing = np.setdiff1d(np.arange(places[0], places[-1]), places)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import limits
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.errors import InvalidInputError, LimitExceededError
 
 Mask = NDArray[np.bool_]
@@ -91,7 +91,7 @@ class Grid:
             )
 
     @cached_property
-    def positions(self) -> Integers:
+    def positions(self) -> IntArray:
         """Each row's place, from 0, on the coarsest even grid that holds them all."""
         steps = np.array(self.subcarriers) - min(self.subcarriers)
         return steps // (np.gcd.reduce(steps) or 1)
@@ -102,7 +102,7 @@ class Grid:
         return int(self.positions.max()) + 1
 
     @cached_property
-    def live_rows(self) -> Integers:
+    def live_rows(self) -> IntArray:
         """The rows that are not null, in ascending frequency."""
         rows = np.argsort(self.subcarriers)
         return rows[~np.isin(rows, self.null_rows)]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers, evenly_spaced
+from mimolink.core.arrays import Float32Array, IntArray, evenly_spaced
 from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi
 from mimolink.csi.signal.transforms import unit_norm
@@ -100,7 +100,7 @@ class Stretch:
         at_rest = _pass_on_average(products.sum(0).T, draws, threshold)
         return np.asarray(live | _are_related(products.mT, threshold) | in_one_sample | at_rest)
 
-    def jumps(self) -> Integers:
+    def jumps(self) -> IntArray:
         """Each row that does not follow from those before it, nor they from it."""
         if not self._shows_a_channel:
             return np.empty(0, np.int64)
@@ -112,7 +112,7 @@ class Stretch:
         return np.flatnonzero(is_peak & (across > limit))
 
     @cached_property
-    def _phases(self) -> Floats:
+    def _phases(self) -> Float32Array:
         """(samples, rows). A stuck row is known by its phase, since tools rescale packets."""
         return np.asarray(np.angle(self._csi.sum((1, 2))))
 
@@ -130,7 +130,7 @@ class Stretch:
         return np.asarray(steps * ~(self._stuck[1:] | self._stuck[:-1]))
 
     @cached_property
-    def _turns(self) -> Floats:
+    def _turns(self) -> Float32Array:
         """(samples, 1): the mean phase of those steps, which is each sample's own timing."""
         return np.asarray(np.angle(self._steps.sum(1, keepdims=True)))
 
@@ -163,12 +163,12 @@ class Stretch:
         return np.asarray(response / np.sqrt(powers + 1e-24))
 
     @cached_property
-    def _powers(self) -> Floats:
+    def _powers(self) -> Float32Array:
         """(samples, rows)."""
         return np.asarray((abs(self._response) ** 2).mean(1))
 
     @cached_property
-    def _errors(self) -> tuple[Floats, Floats]:
+    def _errors(self) -> tuple[Float32Array, Float32Array]:
         """(samples, rows) each: a linear predictor's, from the rows before and from those after."""
         response, targets = self._response, np.flatnonzero(self._predictable)
         windows = targets[evenly_spaced(len(targets), 32), None] - np.arange(PREDICTOR_TAPS + 1)

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from mimolink.core.arrays import Complexes, Floats, Integers, Reals
+from mimolink.core.arrays import Complex128Array, Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled_in_place
 from mimolink.csi.signal.layout import Csi
 
@@ -19,13 +19,13 @@ SEARCHED_STEPS = 16  # a parabola finds those between
 CACHED = 16
 
 
-def delay_powers(band: Csi | Complexes, delays: int) -> Floats | Reals:
+def delay_powers(band: Csi | Complex128Array, delays: int) -> Float32Array | Float64Array:
     """(..., delays): the power delay profile, summed over the columns."""
     taps = fft.ifft(band, delays, axis=-2)
     return np.vecdot(taps, taps).real
 
 
-def autocorrelation(bands: Csi | Complexes) -> Complexes:
+def autocorrelation(bands: Csi | Complex128Array) -> Complex128Array:
     """(samples, UE antennas, subcarriers, antennas) to (samples, lags in subcarriers)."""
     subcarriers = bands.shape[2]
     delays = fft.next_fast_len(2 * subcarriers, real=True)
@@ -34,17 +34,17 @@ def autocorrelation(bands: Csi | Complexes) -> Complexes:
 
 
 @lru_cache(CACHED)
-def window_kernel(subcarriers: int, taps: int) -> Complexes:
+def window_kernel(subcarriers: int, taps: int) -> Complex128Array:
     """Times an autocorrelation, it gives the Fourier series of a window's energy."""
     return np.fft.fft(np.ones(taps), subcarriers).conj() / subcarriers
 
 
-def energies_by_offset(series: Complexes, steps: int) -> Reals:
+def energies_by_offset(series: Complex128Array, steps: int) -> Float64Array:
     """(samples, offsets), in so many steps to a tap."""
     return np.fft.irfft(series, steps * series.shape[1], norm="forward")
 
 
-def best_offsets(bands: Csi, taps: int) -> Integers:
+def best_offsets(bands: Csi, taps: int) -> IntArray:
     """Of (samples, UE antennas, subcarriers, antennas), whose squares float32 must hold."""
     subcarriers, offsets = bands.shape[2], np.zeros(len(bands), np.int64)
     if subcarriers > taps:  # or every window holds it all
@@ -54,7 +54,7 @@ def best_offsets(bands: Csi, taps: int) -> Integers:
 
 
 @compiled_in_place
-def _highest_peaks(energies: Reals, offsets: Integers) -> None:
+def _highest_peaks(energies: Float64Array, offsets: IntArray) -> None:
     """Peaks of nearly one height are common, so each is measured at the top of its parabola."""
     count, finer = energies.shape[1], STEPS // SEARCHED_STEPS
     for sample in range(len(energies)):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.signal.layout import Csi, Panel
 
 Directions = NDArray[np.float64]  # (..., 2)
@@ -29,6 +29,6 @@ def steering(panel: Panel, directions: Directions) -> Csi:
     return np.exp(2j * np.pi * (directions @ elements)).astype(np.complex64)
 
 
-def beam_energies(vectors: Csi, beams: Csi) -> Floats:
+def beam_energies(vectors: Csi, beams: Csi) -> Float32Array:
     """(..., vectors, elements) to (..., beams): their total energy on each of (beams, elements)."""
     return np.vecdot(beams, beams @ (vectors.mT.conj() @ vectors)).real

@@ -8,7 +8,7 @@ averaged over the samples.
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.csi.signal.transforms import unit_norm, unit_vectors
@@ -53,7 +53,7 @@ def find_panel(csi: Csi) -> Panel | None:
     return Panel(polarisations, columns // polarisations, rows)
 
 
-def _correlations(ports: Csi, live: Mask, lag: int) -> tuple[Csi, Integers]:
+def _correlations(ports: Csi, live: Mask, lag: int) -> tuple[Csi, IntArray]:
     """(samples, pairs) of live ports so far apart, and the second port of each pair."""
     both = live[lag:] & live[:-lag]
     return np.vecdot(ports[:, :-lag], ports[:, lag:])[:, both], lag + np.flatnonzero(both)
@@ -84,7 +84,7 @@ def _agreement(pairs: Csi) -> float:
     return float((abs(pairs.mean(1)) ** 2).sum() / ((abs(pairs) ** 2).mean(1).sum() + 1e-30))
 
 
-def _mean_log_ratio(above: Floats, below: Floats, floor: float) -> float:
+def _mean_log_ratio(above: Float32Array, below: Float32Array, floor: float) -> float:
     return float(np.log((above + floor) / (below + floor)).mean())
 
 

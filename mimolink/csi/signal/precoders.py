@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Complexes
+from mimolink.core.arrays import Complex128Array
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.transforms import unit_norm, unit_response, unit_vectors
 
@@ -83,7 +83,7 @@ def given_precoders(csi: Csi, layout: Layout, rank: int) -> Csi:
     return np.moveaxis(unit_vectors(layers), 1, -1)
 
 
-def _strongest_layers(rows: Complexes, rank: int) -> Csi:
+def _strongest_layers(rows: Complex128Array, rank: int) -> Csi:
     """(..., rows, ports) to (..., ports, rank)."""
     *batch, count, ports = rows.shape
     wide = count < ports  # the smaller Gram matrix has the same eigenvalues

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi
 
 OVERSAMPLING = 8
 
 
-def strongest_delays(responses: Csi, positions: Integers) -> Reals:
+def strongest_delays(responses: Csi, positions: IntArray) -> Float64Array:
     """The peak of each power-delay profile of (samples, rows, columns), interpolated by a parabola.
 
     positions: each row's, on an even grid. A delay is in turns a step, from 0 to 1.
@@ -25,7 +25,7 @@ def strongest_delays(responses: Csi, positions: Integers) -> Reals:
     )
 
 
-def delay_ramps(delays: Reals, grid: Grid) -> Csi:
+def delay_ramps(delays: Float64Array, grid: Grid) -> Csi:
     """(samples, rows, 1): the response of each delay, with no phase at the middle of the grid."""
     turns = np.outer(delays, grid.positions - grid.span // 2)
     return np.exp(-2j * np.pi * turns[..., None]).astype(np.complex64)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.signal.band import Band, band_length
 from mimolink.csi.signal.filling import interpolate_antennas
@@ -35,7 +35,7 @@ def has_nulls(layout: Layout) -> bool:
     return bool(grid and (grid.dead_antennas or len(grid.live_rows) < grid.span))
 
 
-def cut_windows(csi: Csi, layout: Layout, taps: int, movable: bool = True) -> tuple[Integers, Csi]:
+def cut_windows(csi: Csi, layout: Layout, taps: int, movable: bool = True) -> tuple[IntArray, Csi]:
     """Each sample's timing offset, and its ([UE antennas,] angles, taps) from there on."""
     if not layout.in_frequency:
         return np.zeros(len(csi), np.int64), csi
@@ -51,7 +51,7 @@ def cut_windows(csi: Csi, layout: Layout, taps: int, movable: bool = True) -> tu
     return offsets, windows if norm is None else scaled(windows, norm)
 
 
-def spread_windows(offsets: Integers, windows: Csi, layout: Layout) -> Csi:
+def spread_windows(offsets: IntArray, windows: Csi, layout: Layout) -> Csi:
     """Undo `cut_windows`, with zeros outside the window, and at the grid's nulls."""
     if not layout.in_frequency:
         return windows
@@ -83,7 +83,7 @@ def _transforms(layout: Layout, taps: int) -> tuple[Band, Csi]:
     return Band(layout.grid_or_plain, taps), angle_matrix(layout.antennas).astype(np.complex64)
 
 
-def _at_a_safe_scale(csi: Csi) -> tuple[Csi, Reals | None]:
+def _at_a_safe_scale(csi: Csi) -> tuple[Csi, Float64Array | None]:
     """As it is, if it can be, which saves a fifth of the time; else at unit norm, and its norms."""
     csi = np.asarray(csi, np.complex64)
     with np.errstate(all="ignore"):

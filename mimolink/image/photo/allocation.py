@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo.variances import ABSENT, LEVELS, VARIANCES, Levels
 
 SLOT_POWER = 0.5  # on average: half of a complex symbol's
@@ -36,7 +36,7 @@ SAMPLED_SLOTS = 192
 PLACING_ROUNDS = 4
 
 
-def worst_noise(noise: Floats, snr_db: float) -> Floats:
+def worst_noise(noise: Float32Array, snr_db: float) -> Float32Array:
     """The noise in each slot that the digital layer can still be read through."""
     margin_db = float(np.interp(snr_db, list(MARGINS_DB), list(MARGINS_DB.values())))
     return np.maximum(10 ** (margin_db / 10) * noise, DISTORTION)
@@ -65,7 +65,7 @@ class Stack:
         length = SLOTS_PER_BIT * self.bits
         return [run_ending_at(end, length, slots, self.reserved) for end in self.ends]
 
-    def prices(self, slots: int) -> Floats:
+    def prices(self, slots: int) -> Float32Array:
         """The energy that a unit in each slot takes, with what it adds to the words above it."""
         prices = np.ones(slots, np.float32)
         for run in self.runs(slots):
@@ -74,44 +74,50 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Layout:
+class BlockLayout:
     """Which value each slot holds. Both ends work it out alike."""
 
-    slots: Integers  # those that are filled, cheapest first
-    order: Integers  # the flat index of the value in each
-    variances: Floats
-    noise: Floats  # as both ends planned it
-    prices: Floats
+    slots: IntArray  # those that are filled, cheapest first
+    order: IntArray  # the flat index of the value in each
+    variances: Float32Array
+    noise: Float32Array  # as both ends planned it
+    prices: Float32Array
 
     @classmethod
-    def of(cls, levels: Levels, noise: Floats, prices: Floats) -> Self:
+    def of(cls, levels: Levels, noise: Float32Array, prices: Float32Array) -> Self:
         """levels: of each value. noise, prices: of each slot."""
         order = ranking(levels, len(noise))
         tiers = np.rint(10 * np.log10(noise * prices)).astype(np.int16)
         slots = np.argsort(tiers, kind="stable")[: len(order)]
         return cls(slots, order, VARIANCES[levels.ravel()[order]], noise[slots], prices[slots])
 
-    def water_level(self, values: Floats, energy: float) -> float:
+    def water_level(self, values: Float32Array, energy: float) -> float:
         return water_level(self.variances, np.square(values), self.noise, self.prices, energy)
 
-    def amplitudes(self, water: float) -> Floats:
+    def amplitudes(self, water: float) -> Float32Array:
         """What each filled slot's value is multiplied by."""
         return np.sqrt(powers(self.variances, self.noise, self.prices, water) / self.variances)
 
 
-def ranking(levels: Levels, slots: int) -> Integers:
+def ranking(levels: Levels, slots: int) -> IntArray:
     """The flat indices of the values that get a slot, strongest first."""
     order = np.argsort(~levels.ravel(), kind="stable")
     return order[: min(slots, np.count_nonzero(levels != ABSENT))]
 
 
-def powers(variances: Floats, noise: Floats, prices: Floats, water: float) -> Floats:
+def powers(
+    variances: Float32Array, noise: Float32Array, prices: Float32Array, water: float
+) -> Float32Array:
     """The power of each slot, were its value to have the variance given."""
     return np.maximum(np.float32(water) * np.sqrt(variances * noise / prices) - noise, 0)
 
 
 def water_level(
-    variances: Floats, squares: Floats, noise: Floats, prices: Floats, energy: float
+    variances: Float32Array,
+    squares: Float32Array,
+    noise: Float32Array,
+    prices: Float32Array,
+    energy: float,
 ) -> float:
     """The level at which the analogue values take `energy`, at these prices.
 
@@ -126,7 +132,9 @@ def water_level(
         weights *= (water := lower) * slopes > noise
 
 
-def posterior(variances: Floats, amplitudes: Floats, noise: Floats) -> tuple[Floats, Floats]:
+def posterior(
+    variances: Float32Array, amplitudes: Float32Array, noise: Float32Array
+) -> tuple[Float32Array, Float32Array]:
     """LMMSE: what to multiply each slot by, and the variance of the error that is left."""
     received = amplitudes**2 * variances + noise
     return amplitudes * variances / received, variances * noise / received
@@ -139,12 +147,12 @@ class Histogram(NamedTuple):
     squares: np.ndarray
 
     @classmethod
-    def of(cls, levels: Levels, values: Floats) -> Self:
+    def of(cls, levels: Levels, values: Float32Array) -> Self:
         flat, squares = levels.ravel(), np.square(values).ravel()
         return cls(np.bincount(flat, minlength=LEVELS), np.bincount(flat, squares, LEVELS))
 
 
-class Plan(NamedTuple):
+class BlockPlan(NamedTuple):
     error: float  # the sum of squared errors that the linear estimate is expected to have
     stack: Stack | None  # none, where the digital layer does not fit
 
@@ -152,7 +160,9 @@ class Plan(NamedTuple):
 class Planner:
     """Finds where to lay the words, on a sample of the slots."""
 
-    def __init__(self, noise: Floats, worst_noise: Floats, reserved: int, energy: float) -> None:
+    def __init__(
+        self, noise: Float32Array, worst_noise: Float32Array, reserved: int, energy: float
+    ) -> None:
         """noise: of each slot but those reserved, quietest first. energy: for those slots."""
         self.noise, self.worst_noise = noise, worst_noise
         self.reserved, self.energy = reserved, energy
@@ -163,11 +173,11 @@ class Planner:
         middles = (self._edges[:-1] + self._each / 2).astype(int)
         self._sampled = noise[middles].astype(float), worst_noise[middles].astype(float)
 
-    def analogue_energy(self, prices: Floats) -> float:
+    def analogue_energy(self, prices: Float32Array) -> float:
         """What is left once the words have the power to be read through the noise."""
         return self.energy - float((prices - 1) @ self.worst_noise)
 
-    def plan(self, histogram: Histogram, message_bits: int) -> Plan:
+    def plan(self, histogram: Histogram, message_bits: int) -> BlockPlan:
         """Cut the message into more and more words, while the error falls."""
         counts, squares = (each[:ABSENT:-1] for each in histogram)
         ranks = np.r_[0, counts.cumsum()]
@@ -177,11 +187,11 @@ class Planner:
 
         variances, sent = slot_means(counts * VARIANCES[:ABSENT:-1]) + 1e-9, slot_means(squares)
         unsent = max(histogram.squares.sum() - self._each * sent.sum(), 0)
-        best, misses = Plan(math.inf, None), 0
+        best, misses = BlockPlan(math.inf, None), 0
         for words, bits in self._word_sizes(message_bits):
             error, ends = self._place(words, bits, variances, sent)
             if error + unsent < best.error:
-                best, misses = Plan(error + unsent, Stack(bits, ends, self.reserved)), 0
+                best, misses = BlockPlan(error + unsent, Stack(bits, ends, self.reserved)), 0
             elif (misses := misses + 1) == (2 if best.stack else 9):  # shorter words do no better
                 break
         return best

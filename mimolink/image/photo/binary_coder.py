@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled_in_place
 from mimolink.image.photo.ldpc import Bits
 
@@ -17,7 +17,7 @@ LOW, HIGH, VALUE, PLACE, PENDING, READING = range(6)  # a coder's state
 MOST_SYMBOL_BITS, SPARE_BITS = 64, 1 << 16  # on average, which no coder here comes near
 
 
-def start(bits: Bits, reading: bool) -> Integers:
+def start(bits: Bits, reading: bool) -> IntArray:
     """Past the end of `bits`, writes are counted and reads are zero."""
     state = np.zeros(6, np.int64)
     state[HIGH], state[READING] = 2 * HALF - 1, reading
@@ -44,7 +44,7 @@ def read(code: Callable[..., None], bits: Bits, *into: object) -> Bits:
 
 
 @compiled_in_place
-def code_bit(state: Integers, bits: Bits, bit: int, zeros: int, total: int) -> int:
+def code_bit(state: IntArray, bits: Bits, bit: int, zeros: int, total: int) -> int:
     """A bit that is zero `zeros` times in `total`."""
     split = state[LOW] + (state[HIGH] - state[LOW] + 1) * zeros // total
     if state[READING]:
@@ -71,7 +71,7 @@ def code_bit(state: Integers, bits: Bits, bit: int, zeros: int, total: int) -> i
 
 
 @compiled_in_place
-def code_weighted(state: Integers, bits: Bits, symbol: int, cumulative: Integers) -> int:
+def code_weighted(state: IntArray, bits: Bits, symbol: int, cumulative: IntArray) -> int:
     """One of len(cumulative) - 1 symbols, by halving their range."""
     first, beyond = 0, len(cumulative) - 1
     while beyond - first > 1:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.core.arrays import Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled_exactly
 from mimolink.image.photo import trellis
 from mimolink.image.photo.binary_coder import code_bit
@@ -49,7 +49,9 @@ def step_of(residual_level: int) -> float:
     return STEP * math.sqrt(VARIANCES[residual_level])
 
 
-def quantise(values: Floats, levels: Levels, residual_level: int, pyramid: Pyramid) -> Integers:
+def quantise(
+    values: Float32Array, levels: Levels, residual_level: int, pyramid: Pyramid
+) -> IntArray:
     """(blocks, 256) multiples of the step, which leave errors of about this level."""
     multiples = np.zeros(values.shape, np.int64)
     no_state, no_bits = np.zeros(0, np.int64), np.zeros(0, np.uint8)
@@ -66,9 +68,9 @@ def quantise(values: Floats, levels: Levels, residual_level: int, pyramid: Pyram
 
 
 def code(
-    state: Integers,
+    state: IntArray,
     bits: Bits,
-    multiples: Integers,
+    multiples: IntArray,
     levels: Levels,
     residual_level: int,
     pyramid: Pyramid,
@@ -93,8 +95,8 @@ def _excess(levels: Levels, residual_level: int) -> Levels:
 
 @compiled_exactly
 def _code(
-    state: Integers, bits: Bits, multiples: Integers, excess: Levels, coding: bool
-) -> tuple[Reals, Reals]:
+    state: IntArray, bits: Bits, multiples: IntArray, excess: Levels, coding: bool
+) -> tuple[Float64Array, Float64Array]:
     """Returns each coarse value's expected mean and variance. coding: false for those alone."""
     count, size = np.count_nonzero(excess), len(USUAL)
     means, variances = np.empty(count), np.empty(count)
@@ -149,7 +151,9 @@ def _code(
 
 
 @compiled_exactly
-def _read_taps(taps: Reals, known: Floats, place: tuple[int, int, int, int, int]) -> None:
+def _read_taps(
+    taps: Float64Array, known: Float32Array, place: tuple[int, int, int, int, int]
+) -> None:
     row, column, plane, down, across = place
     taps[:] = 0
     for tap in range(PLANE_TAPS):
@@ -178,7 +182,7 @@ def _read_taps(taps: Reals, known: Floats, place: tuple[int, int, int, int, int]
 
 @compiled_exactly
 def _code_index(
-    state: Integers, bits: Bits, index: int, odd: int, mean: float, variance: float
+    state: IntArray, bits: Bits, index: int, odd: int, mean: float, variance: float
 ) -> int:
     """By halving the range of indices."""
     first, beyond = -INDEX_LIMIT, INDEX_LIMIT

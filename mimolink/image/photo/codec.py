@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.image.codec import Burst, Decoded, ImageCodec
 from mimolink.image.encoded import FIRST_WAVEFORM
 from mimolink.image.photo import allocation, digital, first_waveform, receiver, syntax, transform
@@ -117,6 +117,6 @@ class PhotoCodec(ImageCodec):
         return find_burst(recording, blocks * self.uses, places, pilots.symbols)
 
 
-def _sections(slots: Floats, thumbnail: Thumbnail) -> list[Floats]:
+def _sections(slots: Float32Array, thumbnail: Thumbnail) -> list[Float32Array]:
     """Views of the preamble's slots, the thumbnail's, and the body's."""
     return np.split(slots, [PREAMBLE_SLOTS, PREAMBLE_SLOTS + thumbnail.slots])

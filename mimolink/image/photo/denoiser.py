@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.core.parallel import IMAGE_POOL, in_chunks
 from mimolink.image.photo.drawing import Mask
 from mimolink.image.photo.estimate import Estimate
@@ -13,7 +13,7 @@ from mimolink.runtime.sessions import Network
 MARGIN = 1  # blocks, at a window's inner edges, whose corrections are not used
 
 
-def denoise(network: Network, window: int, estimate: Estimate, drawn: Mask) -> Floats:
+def denoise(network: Network, window: int, estimate: Estimate, drawn: Mask) -> Float32Array:
     """The corrected coefficients, in grey levels.
 
     window: the network's side, in blocks. drawn: (rows, columns), the blocks that need none.
@@ -21,7 +21,7 @@ def denoise(network: Network, window: int, estimate: Estimate, drawn: Mask) -> F
     rows, columns = estimate.means.shape[1:3]
     corrected = estimate.means.copy()
 
-    def correct(windows: Integers) -> Integers:
+    def correct(windows: IntArray) -> IntArray:
         for top, first_row, last_row, left, first_column, last_column in windows:
             if drawn[first_row:last_row, first_column:last_column].all():
                 continue

@@ -13,7 +13,7 @@ from functools import cache
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.csi.coding.bitstream import BitFields
 from mimolink.image.photo.allocation import (
     CRC_BITS,
@@ -36,16 +36,18 @@ DEGREES = {15: 20, 6: 20}
 LINK = BitFields([LINK_BITS])  # where the next word's run ends, or zero in the last
 
 
-def preamble_energy(worst_noise: Floats, most: float) -> float:
+def preamble_energy(worst_noise: Float32Array, most: float) -> float:
     return min(PREAMBLE_SNR * float(worst_noise[:PREAMBLE_SLOTS].mean()), most)
 
 
-def preamble(stack: Stack, energy: float) -> Floats:
+def preamble(stack: Stack, energy: float) -> Float32Array:
     sequence = _preambles()[LENGTHS.index(stack.bits) * RUN_ENDS + stack.ends[0] - 1]
     return sequence * math.sqrt(energy / PREAMBLE_SLOTS)
 
 
-def superpose(slots: Floats, message: Bits, stack: Stack, noise: Floats, energy: float) -> None:
+def superpose(
+    slots: Float32Array, message: Bits, stack: Stack, noise: Float32Array, energy: float
+) -> None:
     """Add the words to `slots`, so that they end with exactly this energy.
 
     noise: of each slot. The words can be read through as large a multiple of it as energy allows.
@@ -56,7 +58,7 @@ def superpose(slots: Floats, message: Bits, stack: Stack, noise: Floats, energy:
     words = np.hstack([LINK.to_bits(np.array([*stack.ends[1:], 0])[:, None]), shares])
     runs, squares = stack.runs(len(slots)), np.square(slots, dtype=float)
     # The energy of each word, from the bottom up: against the values, and against the noise.
-    beneath, needs = np.stack([squares, noise]), list[Reals]()
+    beneath, needs = np.stack([squares, noise]), list[Float64Array]()
     for run in runs[::-1]:
         needs.insert(0, sinr * beneath[:, run].sum(1))
         beneath[:, run] += needs[0][:, None] / (run.stop - run.start)
@@ -69,7 +71,9 @@ def superpose(slots: Floats, message: Bits, stack: Stack, noise: Floats, energy:
         slots[run] += (math.sqrt(overlap**2 + power) - overlap) * chips
 
 
-def extract(received_preamble: Floats, slots: Floats, reserved: int) -> tuple[Bits, Stack] | None:
+def extract(
+    received_preamble: Float32Array, slots: Float32Array, reserved: int
+) -> tuple[Bits, Stack] | None:
     """Decode the message, padded with zeros, and take it out of `slots`. None if a CRC fails."""
     fitting = RUN_ENDS * bisect_right(LENGTHS, len(slots) // SLOTS_PER_BIT)
     if not fitting:
@@ -91,7 +95,7 @@ def extract(received_preamble: Floats, slots: Floats, reserved: int) -> tuple[Bi
     return np.concatenate(shares), Stack(bits, tuple(ends[:-1]), reserved)
 
 
-def decode_word(run: Floats, code: RepeatAccumulate, sinr: float) -> Bits | None:
+def decode_word(run: Float32Array, code: RepeatAccumulate, sinr: float) -> Bits | None:
     """With its CRC, or None if that fails."""
     values = despread(run)
     size = math.sqrt(np.square(values).mean(dtype=float) + 1e-30)
@@ -100,23 +104,23 @@ def decode_word(run: Floats, code: RepeatAccumulate, sinr: float) -> Bits | None
     return next(sound, None)
 
 
-def subtract(run: Floats, chips: Floats) -> None:
+def subtract(run: Float32Array, chips: Float32Array) -> None:
     """In place, at the amplitude that fits best."""
     run -= chips @ run / len(run) * chips
 
 
-def modulate(code: RepeatAccumulate, word: Bits) -> Floats:
+def modulate(code: RepeatAccumulate, word: Bits) -> Float32Array:
     """The word's chips, of unit mean power."""
     coded = code.encode(word)
     return spread((1 - 2 * coded.astype(np.float32)) * _scrambler(len(coded)))
 
 
-def _signs(depth: int, run: slice) -> Floats:
+def _signs(depth: int, run: slice) -> Float32Array:
     """They spread each word in its own way, so that it meets the others as Gaussian noise."""
     return fixed_signs(f"word {depth}", run.stop - run.start)
 
 
-def _scrambler(length: int) -> Floats:
+def _scrambler(length: int) -> Float32Array:
     return fixed_signs("scrambler", length)
 
 
@@ -126,5 +130,5 @@ def _crc(bits: Bits) -> Bits:
 
 
 @cache
-def _preambles() -> Floats:
+def _preambles() -> Float32Array:
     return fixed_signs("stack preambles", len(LENGTHS) * RUN_ENDS, PREAMBLE_SLOTS)

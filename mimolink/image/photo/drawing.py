@@ -15,7 +15,7 @@ from scipy.cluster.vq import vq
 from scipy.ndimage import uniform_filter
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo.transform import BLOCK, to_planes
 from mimolink.image.photo.variances import ABSENT, FLOOR, LEVELS, Levels
 from mimolink.image.tiling import Pixels
@@ -34,16 +34,16 @@ Mask = NDArray[np.bool_]
 @dataclass(frozen=True)
 class Drawing:
     mask: Mask  # (height, width), alike over each block
-    colours: Integers  # (entries, 3), darkest first
-    entries: Integers  # (height, width), and zero outside the mask
-    grades: Integers  # (entries, flat or on an edge, colour axes)
+    colours: IntArray  # (entries, 3), darkest first
+    entries: IntArray  # (height, width), and zero outside the mask
+    grades: IntArray  # (entries, flat or on an edge, colour axes)
 
     @classmethod
     def blank(cls, shape: tuple[int, int], size: int) -> Self:
         integers = (np.zeros(each, np.int64) for each in ((size, 3), shape, (size, 2, 3)))
         return cls(np.zeros(shape, bool), *integers)
 
-    def classes(self) -> Integers:
+    def classes(self) -> IntArray:
         """Of each drawn pixel: twice its entry, plus one on an edge."""
         return np.asarray((2 * self.entries + on_edge(self.entries))[self.mask])
 
@@ -53,7 +53,7 @@ class Drawing:
         levels = np.where(self.grades, (FLOOR + decibels).clip(ABSENT, LEVELS - 1), ABSENT)
         return levels.astype(np.uint8).reshape(-1, 3).T[:, self.classes()]
 
-    def planes(self, angles: Integers) -> Floats:
+    def planes(self, angles: IntArray) -> Float32Array:
         """The palette's part of the image: (colour axes, drawn pixels)."""
         colours = to_planes(self.colours.astype(np.uint8)[None], angles)[:, 0]
         return colours[:, self.entries[self.mask]]
@@ -62,7 +62,7 @@ class Drawing:
 class Palettes:
     """An image's drawn blocks, which can be quantised to any number of colours."""
 
-    def __init__(self, pixels: Pixels, mask: Mask, angles: Integers) -> None:
+    def __init__(self, pixels: Pixels, mask: Mask, angles: IntArray) -> None:
         self._mask, self._angles = mask, angles
         self._planes = to_planes(pixels[mask][None], angles)[:, 0]
         packed = pixels.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
@@ -73,7 +73,7 @@ class Palettes:
         self._training, self._weights = self._colours[commonest], weights[commonest]
         self._seeds, self._distances = [0], np.full(len(commonest), np.inf)
 
-    def quantise(self, size: int) -> tuple[Drawing, Floats]:
+    def quantise(self, size: int) -> tuple[Drawing, Float32Array]:
         """The drawing with at most so many colours, and its errors in grey levels."""
         colours = self._palette(size)
         colours = colours[np.argsort(colours @ BRIGHTNESS, kind="stable")]
@@ -137,12 +137,12 @@ def on_edge(values: np.ndarray) -> Mask:
     return np.asarray(np.logical_or.reduce([values != other for other in neighbours]))
 
 
-def paint_out(planes: Floats, mask: Mask) -> Floats:
+def paint_out(planes: Float32Array, mask: Mask) -> Float32Array:
     """Fill the mask smoothly from the pixels around it, so that a transform spends little there."""
     return _push_and_pull(planes * ~mask, (~mask).astype(np.float32))
 
 
-def _push_and_pull(sums: Floats, weights: Floats) -> Floats:
+def _push_and_pull(sums: Float32Array, weights: Float32Array) -> Float32Array:
     """Where weight is lacking, take the same at half the size (Gortler et al., 1996)."""
     height, width = weights.shape
     if weights.min() >= 1 or not weights.any() or weights.size == 1:
@@ -152,7 +152,7 @@ def _push_and_pull(sums: Floats, weights: Floats) -> Floats:
     return np.where(weights > 0, sums / np.maximum(weights, 1), smooth)
 
 
-def _block_sums(values: np.ndarray, side: int = BLOCK) -> Floats:
+def _block_sums(values: np.ndarray, side: int = BLOCK) -> Float32Array:
     for axis in (-2, -1):
         values = np.add.reduceat(values, range(0, values.shape[axis], side), axis, np.float32)
     return values

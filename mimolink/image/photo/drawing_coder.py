@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.image.photo.drawing import BRIGHTNESS, GRADES, Drawing, spread_over_pixels
 from mimolink.image.photo.ldpc import Bits
@@ -28,7 +28,7 @@ AS_LEFT, AS_ABOVE, FIRST_SPLIT, AS_ALL_AROUND, KINDS = 0, 1, 2, 10, 11  # kinds 
 BAND = 1 << 15  # pixels, between checks for cancellation
 
 
-def code(state: Integers, bits: Bits, drawing: Drawing) -> None:
+def code(state: IntArray, bits: Bits, drawing: Drawing) -> None:
     """Write a drawing, or read into a blank one."""
     mask, colours = drawing.mask, drawing.colours
     blocks = np.pad(mask[::BLOCK, ::BLOCK], 1).astype(np.int64)
@@ -46,7 +46,7 @@ def code(state: Integers, bits: Bits, drawing: Drawing) -> None:
 
 @compiled_in_place
 def _code_tables(
-    state: Integers, bits: Bits, blocks: Integers, colours: Integers, grades: Integers, mixer: Mixer
+    state: IntArray, bits: Bits, blocks: IntArray, colours: IntArray, grades: IntArray, mixer: Mixer
 ) -> None:
     """Which blocks are drawn; then each entry's colour and grades."""
     contexts = mixer.contexts
@@ -94,13 +94,13 @@ def _beside(pivot: int, first: int, second: int) -> int:
 
 @compiled
 def _code_entries(
-    state: Integers,
+    state: IntArray,
     bits: Bits,
-    entries: Integers,
-    places: Integers,
-    offsets: Integers,
-    brightness: Integers,
-    latest: Integers,
+    entries: IntArray,
+    places: IntArray,
+    offsets: IntArray,
+    brightness: IntArray,
+    latest: IntArray,
     mixer: Mixer,
 ) -> None:
     """Is each as the pixel to its left? As the one above? If not, the palette is halved in turn.

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.image.photo import allocation
-from mimolink.image.photo.allocation import Layout
+from mimolink.image.photo.allocation import BlockLayout
 from mimolink.image.photo.transform import Pyramid
 from mimolink.image.photo.variances import VARIANCES, Levels
 
@@ -17,13 +17,18 @@ LEAST_ERROR = 0.2  # grey levels
 class Posterior(NamedTuple):
     """Of each analogue value, in units."""
 
-    means: Floats
-    variances: Floats
+    means: Float32Array
+    variances: Float32Array
     usual_variance: float  # of a value that was sent
 
     @classmethod
     def lmmse(
-        cls, received: Floats, noise: Floats, layout: Layout, water: float, levels: Levels
+        cls,
+        received: Float32Array,
+        noise: Float32Array,
+        layout: BlockLayout,
+        water: float,
+        levels: Levels,
     ) -> Self:
         """received, noise: of each slot, with the digital layer taken away."""
         amplitudes, variances = layout.amplitudes(water), VARIANCES[levels]
@@ -38,13 +43,18 @@ class Estimate:
     """The first level's blocks, each array as (planes, rows, columns, 256)."""
 
     scale: float  # in grey levels: about the error of a coefficient that was sent
-    means: Floats  # over the scale
-    heatmap: Floats  # the variance of each mean's error, over the scale squared
-    shares: Floats  # of each coefficient's variance, that the channel has resolved
+    means: Float32Array  # over the scale
+    heatmap: Float32Array  # the variance of each mean's error, over the scale squared
+    shares: Float32Array  # of each coefficient's variance, that the channel has resolved
 
     @classmethod
     def of(
-        cls, posterior: Posterior, coarse: Floats, levels: Levels, unit: float, pyramid: Pyramid
+        cls,
+        posterior: Posterior,
+        coarse: Float32Array,
+        levels: Levels,
+        unit: float,
+        pyramid: Pyramid,
     ) -> Self:
         """coarse, levels: (blocks, 256), of the coefficients, which are the first values."""
         means, heatmap = (each[: levels.size].reshape(levels.shape) for each in posterior[:2])

@@ -6,10 +6,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled
 from mimolink.image.photo import binary_coder, digital
-from mimolink.image.photo.allocation import CRC_BITS, RUN_ENDS, Layout, ranking, run_ending_at
+from mimolink.image.photo.allocation import CRC_BITS, RUN_ENDS, BlockLayout, ranking, run_ending_at
 from mimolink.image.photo.binary_coder import code_bit, code_weighted
 from mimolink.image.photo.estimate import Estimate, Posterior
 from mimolink.image.photo.ldpc import Bits, RepeatAccumulate
@@ -53,7 +53,7 @@ def read(heard: Heard, pyramid: Pyramid, codebook: Codebook) -> Reading | None:
     left = np.where(excess >= 0, step_level - RESIDUAL_DB, levels).ravel()
     slots = np.arange(len(order := ranking(levels, len(heard.body))))
     noise = heard.planned_noise[slots]
-    layout = Layout(slots, order, VARIANCES[left[order]], noise, np.ones_like(noise))
+    layout = BlockLayout(slots, order, VARIANCES[left[order]], noise, np.ones_like(noise))
     posterior = Posterior.lmmse(heard.body, heard.noise, layout, WATERS[water], left)
     estimate = Estimate.of(posterior, coarse, levels, UNITS[unit], pyramid)
     nothing_drawn = np.zeros((pyramid.height, pyramid.width), bool), np.zeros((3, 0), np.float32)
@@ -76,7 +76,7 @@ def _extract(heard: Heard) -> Bits | None:
 
 
 @compiled
-def _read_bit(state: Integers, bits: Bits, counts: Integers) -> int:
+def _read_bit(state: IntArray, bits: Bits, counts: IntArray) -> int:
     """Under the Krichevsky-Trofimov estimate. counts: the context's zeros and ones so far."""
     bit = code_bit(state, bits, 0, 2 * counts[0] + 1, 2 * (counts[0] + counts[1] + 1))
     counts[bit] += 1
@@ -86,7 +86,7 @@ def _read_bit(state: Integers, bits: Bits, counts: Integers) -> int:
 
 
 @compiled
-def _read_unary(state: Integers, bits: Bits, counts: Integers) -> int:
+def _read_unary(state: IntArray, bits: Bits, counts: IntArray) -> int:
     value = 0
     while value < len(counts) and _read_bit(state, bits, counts[value]):
         value += 1
@@ -94,7 +94,7 @@ def _read_unary(state: Integers, bits: Bits, counts: Integers) -> int:
 
 
 @compiled
-def _read_gains(state: Integers, bits: Bits, gains: Integers) -> None:
+def _read_gains(state: IntArray, bits: Bits, gains: IntArray) -> None:
     """Each as its difference from the mean of its neighbours to the left and above."""
     same = np.zeros((2, 3, 3, 3, 2), np.int64)
     higher, further = np.zeros_like(same), np.zeros((2, 2, 3, GAINS, 2), np.int64)
@@ -119,7 +119,7 @@ def _read_gains(state: Integers, bits: Bits, gains: Integers) -> None:
 
 @compiled
 def _read_spectra(
-    state: Integers, bits: Bits, spectra: Integers, gains: Integers, prior: Integers
+    state: IntArray, bits: Bits, spectra: IntArray, gains: IntArray, prior: IntArray
 ) -> None:
     """Under a mixture: the codebook's counts, those lately used, and the neighbours' own."""
     size = prior.shape[1]
@@ -148,7 +148,7 @@ def _read_spectra(
 
 
 @compiled
-def _read_coarse(state: Integers, bits: Bits, contexts: Integers) -> Integers:
+def _read_coarse(state: IntArray, bits: Bits, contexts: IntArray) -> IntArray:
     """Exponential Golomb, with an adaptive prefix."""
     counts = np.zeros((LEVEL_CONTEXTS, MAGNITUDE_BITS, 2), np.int64)
     second, coarse = np.zeros((MAGNITUDE_BITS + 1, 2), np.int64), np.zeros_like(contexts)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.core.compiled import compiled
 from mimolink.radio.sequences import fixed_bytes
 
@@ -43,7 +43,7 @@ class RepeatAccumulate:
         checks = np.bitwise_xor.reduce(message[self._edges], axis=1)
         return np.concatenate([message, np.bitwise_xor.accumulate(checks)])
 
-    def decode(self, llrs: Floats) -> Iterator[Bits]:
+    def decode(self, llrs: Float32Array) -> Iterator[Bits]:
         """Messages for a CRC to judge. llrs: positive for a zero.
 
         The likeliest comes first. The rest flip its least sure bits, which removes the error floor.
@@ -70,7 +70,7 @@ class RepeatAccumulate:
 
 
 @compiled
-def _sweep(edges: NDArray[np.int32], odds: NDArray[np.float64], messages: Floats) -> int:
+def _sweep(edges: NDArray[np.int32], odds: NDArray[np.float64], messages: Float32Array) -> int:
     """One iteration of the sum-product rule, on odds. Returns how many checks failed."""
     degree, failing = edges.shape[1], 0
     leanings, before = np.empty(degree), np.empty(degree)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.image.photo.binary_coder import code_weighted
 from mimolink.image.photo.ldpc import Bits
@@ -19,7 +19,7 @@ USES = np.rint(100 * np.log1p(np.arange(256) / 2)).astype(np.int64)  # by a spec
 
 
 def code(
-    state: Integers, bits: Bits, variance_map: VarianceMap, pyramid: Pyramid, codebook: Codebook
+    state: IntArray, bits: Bits, variance_map: VarianceMap, pyramid: Pyramid, codebook: Codebook
 ) -> None:
     """Write the map, or read into it."""
     mixer = Mixer.create(2, GAIN_CONTEXTS, 4 * pyramid.blocks + 1024)
@@ -30,7 +30,7 @@ def code(
 
 
 def harmonise(
-    variance_map: VarianceMap, values: Floats, pyramid: Pyramid, codebook: Codebook
+    variance_map: VarianceMap, values: Float32Array, pyramid: Pyramid, codebook: Codebook
 ) -> None:
     """Choose each spectrum again, at the price that it has beside its neighbours'."""
     misfits = codebook.misfits(np.square(values), variance_map.gains)
@@ -40,7 +40,7 @@ def harmonise(
 
 
 @compiled_in_place
-def _at(grid: Integers, plane: int, row: int, column: int) -> int:
+def _at(grid: IntArray, plane: int, row: int, column: int) -> int:
     """Zero outside the grid."""
     _, rows, columns = grid.shape
     inside = 0 <= plane < len(grid) and 0 <= row < rows and 0 <= column < columns
@@ -53,7 +53,7 @@ def _clipped(value: int, limit: int) -> int:
 
 
 @compiled_in_place
-def _code_gains(state: Integers, bits: Bits, gains: Integers, mixer: Mixer) -> None:
+def _code_gains(state: IntArray, bits: Bits, gains: IntArray, mixer: Mixer) -> None:
     """In unary. Most contexts are guesses at the gain, less the count so far."""
     contexts = mixer.contexts
     for plane, row, column in np.ndindex(gains.shape):
@@ -84,9 +84,9 @@ def _code_gains(state: Integers, bits: Bits, gains: Integers, mixer: Mixer) -> N
 
 @compiled_in_place
 def _add_neighbours(
-    nats: Integers,
-    spectra: Integers,
-    gains: Integers,
+    nats: IntArray,
+    spectra: IntArray,
+    gains: IntArray,
     place: tuple[int, int, int],
     direction: int,
     affinities: Affinities,
@@ -104,7 +104,7 @@ def _add_neighbours(
 
 @compiled
 def _code_spectra(
-    state: Integers, bits: Bits, spectra: Integers, gains: Integers, affinities: Affinities
+    state: IntArray, bits: Bits, spectra: IntArray, gains: IntArray, affinities: Affinities
 ) -> None:
     size = len(affinities.distances)
     nats, uses = np.empty(size, np.int64), np.zeros(size, np.int64)
@@ -125,7 +125,9 @@ def _code_spectra(
 
 
 @compiled
-def _harmonise(spectra: Integers, gains: Integers, misfits: Floats, affinities: Affinities) -> None:
+def _harmonise(
+    spectra: IntArray, gains: IntArray, misfits: Float32Array, affinities: Affinities
+) -> None:
     size = len(affinities.distances)
     before, after, uses = np.zeros((3, size), np.int64)
     for place in np.ndindex(gains.shape):

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled_in_place
 from mimolink.image.photo.binary_coder import code_bit
 from mimolink.image.photo.ldpc import Bits
@@ -26,11 +26,11 @@ FIRST_RATE, LAST_RATE, HALF_LIFE = 24, 3, 2000  # of learning, which slows with 
 
 
 class Mixer(NamedTuple):
-    contexts: Integers  # the caller sets these before each bit
+    contexts: IntArray  # the caller sets these before each bit
     counts: np.ndarray  # (hashes, 4): a check on the hash, zeros, ones, and padding
-    weights: Integers  # (kinds of bit, contexts, confidences)
-    surprises: Integers  # (kinds of bit,): how many so far
-    inputs: Integers  # (contexts, 3): a bit's row of counts, confidence and log odds
+    weights: IntArray  # (kinds of bit, contexts, confidences)
+    surprises: IntArray  # (kinds of bit,): how many so far
+    inputs: IntArray  # (contexts, 3): a bit's row of counts, confidence and log odds
 
     @classmethod
     def create(cls, kinds: int, contexts: int, symbols: int) -> Self:
@@ -51,7 +51,7 @@ def joined(context: int, value: int) -> int:
 
 
 @compiled_in_place
-def code_mixed(state: Integers, bits: Bits, bit: int, mixer: Mixer, kind: int, used: int) -> int:
+def code_mixed(state: IntArray, bits: Bits, bit: int, mixer: Mixer, kind: int, used: int) -> int:
     """kind: which set of weights. used: how many of the contexts."""
     contexts, counts, weights, surprises, inputs = mixer
     total = 0

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes, Floats, Integers
+from mimolink.core.arrays import Complex128Array, Float32Array, IntArray
 from mimolink.image.streams import DEAD_STREAM, Matrices, Streams, gram_inverse
 from mimolink.radio.sequences import fixed_signs
 
 PILOT_DENSITY = 0.7  # times the root of the symbols, which balances their cost against their error
-SCEPTICISM = 1.5  # a correction must be this many times what noise alone would fit
+SHRINKAGE = 1.5  # a correction must be this many times what noise alone would fit
 LEAST_NOISE = 1e-9  # of the received power
 
 
@@ -19,8 +19,8 @@ LEAST_NOISE = 1e-9  # of the received power
 class Pilots:
     """QPSK symbols on every stream, in channel uses that are spaced evenly over the image."""
 
-    blocks: Integers  # (pilots,)
-    uses: Integers  # (pilots,)
+    blocks: IntArray  # (pilots,)
+    uses: IntArray  # (pilots,)
     symbols: Matrices  # (pilots, streams)
 
     @classmethod
@@ -30,7 +30,7 @@ class Pilots:
         symbols = (fixed_signs("pilots", count, 2 * streams) * math.sqrt(0.5)).view(np.complex64)
         return cls(*np.divmod(places, uses), symbols)
 
-    def equalise(self, received: Matrices, streams: Streams) -> tuple[Matrices, Floats]:
+    def equalise(self, received: Matrices, streams: Streams) -> tuple[Matrices, Float32Array]:
         """Unbiased LMMSE: (blocks, streams, uses), and the (blocks, streams) noise of a real."""
         channel, variance = self._estimate(received, streams.precoded_channel)
         # The sender gives a noisy stream little power, so that it interferes little.
@@ -43,7 +43,7 @@ class Pilots:
         noise = np.where(gains > DEAD_STREAM, amplitudes[:, 0] ** 2 * errors, 1) / gains / 2
         return equaliser.astype(np.complex64) @ received, noise.astype(np.float32)
 
-    def _estimate(self, received: Matrices, known: Matrices) -> tuple[Complexes, float]:
+    def _estimate(self, received: Matrices, known: Matrices) -> tuple[Complex128Array, float]:
         """The precoded channel and the noise variance, by least squares with James-Stein shrinkage.
 
         One matrix for all blocks is estimated whole. Of a matrix for each block, only the complex
@@ -61,5 +61,5 @@ class Pilots:
             change, fitted, unknowns = gains[:, None] * channel, gains * expected, len(gains)
         variance = np.sum(abs(surprise - fitted) ** 2) / (surprise.size - unknowns)
         variance = max(variance, LEAST_NOISE * np.mean(abs(heard) ** 2), 1e-30)
-        trust = 1 - SCEPTICISM * unknowns * variance / (np.sum(abs(fitted) ** 2) + 1e-30)
+        trust = 1 - SHRINKAGE * unknowns * variance / (np.sum(abs(fitted) ** 2) + 1e-30)
         return channel + max(trust, 0) * change, float(variance)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo import digital, syntax
-from mimolink.image.photo.allocation import Layout
+from mimolink.image.photo.allocation import BlockLayout
 from mimolink.image.photo.drawing import Mask
 from mimolink.image.photo.estimate import Estimate, Posterior
 from mimolink.image.photo.transform import Pyramid
@@ -15,18 +15,18 @@ from mimolink.image.photo.variances import Codebook
 
 
 class Heard(NamedTuple):
-    preamble: Floats
-    body: Floats  # the slots of both layers
-    noise: Floats  # of each of those, as the pilots show it
-    planned_noise: Floats
+    preamble: Float32Array
+    body: Float32Array  # the slots of both layers
+    noise: Float32Array  # of each of those, as the pilots show it
+    planned_noise: Float32Array
     reserved: int  # slots ahead of the body
 
 
 class Reading(NamedTuple):
     estimate: Estimate
-    colour_angles: Integers
+    colour_angles: IntArray
     drawn: Mask  # (height, width)
-    drawn_planes: Floats  # (colour axes, drawn pixels), in grey levels
+    drawn_planes: Float32Array  # (colour axes, drawn pixels), in grey levels
 
 
 def read(heard: Heard, pyramid: Pyramid, codebook: Codebook) -> Reading | None:
@@ -36,7 +36,9 @@ def read(heard: Heard, pyramid: Pyramid, codebook: Codebook) -> Reading | None:
     bits, stack = extracted
     told, water = syntax.read(bits, pyramid, codebook)
     cancellation.check()
-    layout = Layout.of(told.analogue_levels, heard.planned_noise, stack.prices(len(heard.body)))
+    layout = BlockLayout.of(
+        told.analogue_levels, heard.planned_noise, stack.prices(len(heard.body))
+    )
     posterior = Posterior.lmmse(heard.body, heard.noise, layout, water, told.analogue_levels)
     estimate = Estimate.of(posterior, told.coarse_values, told.levels, told.unit, pyramid)
     planes = posterior.means[told.levels.size :].reshape(3, -1) * np.float32(told.unit)

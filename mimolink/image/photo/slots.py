@@ -5,7 +5,7 @@ Streams and blocks whose noise is the same to a dB make a tier, and values are s
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.image.photo.pilots import Pilots
 from mimolink.image.streams import Matrices, Streams
 from mimolink.radio.spreading import despread, spread
@@ -24,7 +24,7 @@ class Slots:
         self._starts = np.flatnonzero(np.diff(tiers.ravel()[self._order], prepend=-9999))
         self.noise = self._of_each_slot(streams.noise)  # as both ends planned it
 
-    def modulate(self, values: Floats) -> Matrices:
+    def modulate(self, values: Float32Array) -> Matrices:
         """(slots,) to precoded symbols, (blocks, transmit antennas, uses)."""
         symbols = np.empty(self._shape, np.complex64)
         symbols[self._pilots.blocks, :, self._pilots.uses] = self._pilots.symbols
@@ -32,7 +32,7 @@ class Slots:
         symbols.ravel()[self._order] = reals.view(np.complex64)
         return self._streams.precoder @ symbols
 
-    def demodulate(self, received: Matrices) -> tuple[Floats, Floats]:
+    def demodulate(self, received: Matrices) -> tuple[Float32Array, Float32Array]:
         """Each slot's value, and the variance of its noise as the pilots show it."""
         with np.errstate(all="ignore"):
             symbols, noise = self._pilots.equalise(received, self._streams)
@@ -40,10 +40,10 @@ class Slots:
         values = np.concatenate([despread(tier) for tier in self._tiers(reals)])
         return values, self._of_each_slot(noise)
 
-    def _tiers(self, values: Floats) -> list[Floats]:
+    def _tiers(self, values: Float32Array) -> list[Float32Array]:
         return np.split(values, 2 * self._starts[1:])
 
-    def _of_each_slot(self, noise: Floats) -> Floats:
+    def _of_each_slot(self, noise: Float32Array) -> Float32Array:
         """From (blocks, streams): spreading gives each slot its tier's mean."""
         each = np.broadcast_to(noise[..., None], self._shape).ravel()[self._order]
         sizes = np.diff(self._starts, append=len(each))

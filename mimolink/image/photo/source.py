@@ -11,9 +11,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo import coarse, map_coder, syntax
-from mimolink.image.photo.allocation import SLOT_POWER, Histogram, Layout, Planner, Stack
+from mimolink.image.photo.allocation import SLOT_POWER, BlockLayout, Histogram, Planner, Stack
 from mimolink.image.photo.drawing import Drawing, Palettes, find_drawn, paint_out
 from mimolink.image.photo.ldpc import Bits
 from mimolink.image.photo.syntax import RESIDUAL_LEVELS, UNITS, WATERS, Description
@@ -40,14 +40,14 @@ class Source:
 
     description: Description
     coded: Bits  # the description's arithmetic-coded part
-    values: Floats  # for the analogue slots, in units
+    values: Float32Array  # for the analogue slots, in units
     stack: Stack
     mean_error: float  # that a pixel value is expected to have, squared
 
-    def allocate(self, planner: Planner) -> tuple[Layout, int]:
+    def allocate(self, planner: Planner) -> tuple[BlockLayout, int]:
         """The values' slots, and the index in WATERS of the highest level that they can have."""
         prices = self.stack.prices(len(planner.noise))
-        layout = Layout.of(self.description.analogue_levels, planner.noise, prices)
+        layout = BlockLayout.of(self.description.analogue_levels, planner.noise, prices)
         values = self.values[layout.order]
         # Energy that would only take the error below rounding is better spent on the margin.
         share = min(max(self.mean_error / NEGLIGIBLE_ERROR, LEAST_SHARE), 1)
@@ -59,7 +59,7 @@ class Sketch(NamedTuple):
     """A drawing, with its errors in grey levels and its bits."""
 
     drawing: Drawing
-    errors: Floats
+    errors: Float32Array
     coded: Bits
 
 
@@ -82,14 +82,14 @@ def split_image(
 
 
 def drafts(
-    coefficients: Floats, pyramid: Pyramid, codebook: Codebook, planner: Planner
+    coefficients: Float32Array, pyramid: Pyramid, codebook: Codebook, planner: Planner
 ) -> Iterator["Draft"]:
     """In the unit that suits the channel, and then in coarser ones, which take fewer bits."""
     for unit in (*UNITS[choose_unit(coefficients, planner.noise) :: RETRY_UNITS], UNITS[-1]):
         yield Draft(coefficients, unit, pyramid, codebook, planner)
 
 
-def best_of(drafts: Iterable["Draft"], angles: Integers) -> Source | None:
+def best_of(drafts: Iterable["Draft"], angles: IntArray) -> Source | None:
     """The first that fits, unless the next promises less error."""
     for draft, coarser in pairwise(drafts):
         is_beaten = coarser.plain_forecast[0] < draft.plain_forecast[0]
@@ -98,7 +98,7 @@ def best_of(drafts: Iterable["Draft"], angles: Integers) -> Source | None:
     return None
 
 
-def choose_unit(coefficients: Floats, noise: Floats) -> int:
+def choose_unit(coefficients: Float32Array, noise: Float32Array) -> int:
     """An index of UNITS, near the error that an ideal code would leave on this channel."""
     squares = np.square(coefficients.ravel()[:: max(coefficients.size // 20_000, 1) | 1])
     slots, noise = len(noise), noise[:: max(len(noise) // SAMPLED_SLOTS, 1)].astype(float)
@@ -117,7 +117,7 @@ class Draft:
 
     def __init__(
         self,
-        coefficients: Floats,
+        coefficients: Float32Array,
         unit: float,
         pyramid: Pyramid,
         codebook: Codebook,
@@ -165,13 +165,13 @@ class Draft:
             level = min(near, key=error_at)
         return error_at(level), level
 
-    def finish(self, angles: Integers, sketch: Sketch | None = None) -> Source | None:
+    def finish(self, angles: IntArray, sketch: Sketch | None = None) -> Source | None:
         """Quantise and code. None if the words lack the slots or the energy."""
         error, best = self.forecast(sketch) if sketch else self.plain_forecast
         levels = range(best, RESIDUAL_LEVELS.stop, RETRY_DB) if error < math.inf else ()
         return next(filter(None, (self._at_level(each, angles, sketch) for each in levels)), None)
 
-    def _at_level(self, level: int, angles: Integers, sketch: Sketch | None) -> Source | None:
+    def _at_level(self, level: int, angles: IntArray, sketch: Sketch | None) -> Source | None:
         multiples = coarse.quantise(self._values, self._levels, level, self._pyramid)
         drawing = sketch.drawing if sketch else None
         description = Description(angles, self._unit, self._levels, level, multiples, drawing)

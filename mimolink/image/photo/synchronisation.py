@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import fft, ifft, next_fast_len
 from scipy.special import betaincc
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.image.codec import Burst
 from mimolink.image.streams import Matrices
 
@@ -14,7 +14,7 @@ FALSE_ALARMS = 1e-3  # how often noise may pass for pilots, where they are many
 ENOUGH_FIT = 1 / 3  # as at -3 dB, which a small image's few pilots cannot tell from noise
 
 
-def find_burst(recording: Matrices, length: int, places: Integers, pilots: Matrices) -> Burst:
+def find_burst(recording: Matrices, length: int, places: IntArray, pilots: Matrices) -> Burst:
     """`length` rows of a recording of (samples, antennas), with the frequency offset removed.
 
     places: (pilots,), evenly spaced to within a sample. pilots: (pilots, streams).
@@ -36,7 +36,7 @@ def find_burst(recording: Matrices, length: int, places: Integers, pilots: Matri
 
 
 def _differential_correlation(
-    recording: Matrices, places: Integers, pilots: Matrices
+    recording: Matrices, places: IntArray, pilots: Matrices
 ) -> np.ndarray:
     """For each start, how well the steps between pilots match. A frequency offset only turns it."""
     gaps, steps = np.diff(places), np.vecdot(pilots[:-1], pilots[1:])

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.coding.bitstream import BitFields
 from mimolink.image.photo import binary_coder, coarse, drawing_coder, map_coder
 from mimolink.image.photo.drawing import Drawing
@@ -26,15 +26,15 @@ PALETTE_SIZE = BitFields([PALETTE_BITS := 8])
 class Description:
     """What the digital layer tells of an image. Values are in units."""
 
-    colour_angles: Integers
+    colour_angles: IntArray
     unit: float  # in grey levels
     levels: Levels  # (blocks, 256), from the map of variances
     residual_level: int  # of what quantising leaves of the strongest coefficients
-    multiples: Integers  # (blocks, 256), of the quantiser's step
+    multiples: IntArray  # (blocks, 256), of the quantiser's step
     drawing: Drawing | None
 
     @property
-    def coarse_values(self) -> Floats:
+    def coarse_values(self) -> Float32Array:
         return self.multiples.astype(np.float32) * np.float32(coarse.step_of(self.residual_level))
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy.fft import dctn, idctn
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.image.photo import allocation
 from mimolink.image.photo.transform import GREY, dct_matrix
 from mimolink.image.tiling import Pixels
@@ -35,14 +35,14 @@ class Thumbnail:
         self._amplitudes = np.sqrt(POWER / self._deviations.mean() / self._deviations)
         self.slots = len(self._order)
 
-    def encode(self, pixels: Pixels) -> Floats:
+    def encode(self, pixels: Pixels) -> Float32Array:
         small = np.asarray(Image.fromarray(pixels).reduce(SHRINKAGE), np.float32) - GREY
         planes = np.tensordot(COLOUR_AXES, small, (1, 2)) / math.sqrt(math.prod(self._grid))
         values = dctn(planes, axes=(1, 2), norm="ortho").ravel()[self._order] * self._amplitudes
         # Companded: the power grows as the contrast, and not as its square.
         return values * (np.square(values).mean() / POWER + 1e-6) ** -0.25
 
-    def decode(self, values: Floats, noise: Floats) -> Pixels:
+    def decode(self, values: Float32Array, noise: Float32Array) -> Pixels:
         planes = np.zeros((3, *self._grid), np.float32)
         contrast = float(np.clip((np.square(values) - noise).mean() / POWER, 0.2, 5))
         variances, amplitudes = (contrast * self._deviations) ** 2, self._amplitudes / contrast**0.5

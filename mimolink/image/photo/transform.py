@@ -12,7 +12,7 @@ from scipy.fft import dct
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.tiling import Pixels
 
 BLOCK = 16
@@ -23,11 +23,11 @@ GREY = 128
 Grid = tuple[int, int, int]  # planes, rows and columns of blocks
 
 
-def dct_matrix(size: int, kind: int = 2) -> Floats:
+def dct_matrix(size: int, kind: int = 2) -> Float32Array:
     return np.asarray(dct(np.eye(size, dtype=np.float32), kind, norm="ortho", axis=0))
 
 
-def _pre_filter() -> Floats:
+def _pre_filter() -> Float32Array:
     half = OVERLAP // 2
     same, zeros = np.eye(half), np.zeros((half, half))
     butterfly = np.block([[same, same[::-1]], [same[::-1], -same]]) / math.sqrt(2)
@@ -38,7 +38,7 @@ def _pre_filter() -> Floats:
 DCT, PRE_FILTER = dct_matrix(BLOCK), _pre_filter()
 
 
-def colour_angles(pixels: Pixels) -> Integers:
+def colour_angles(pixels: Pixels) -> IntArray:
     """The principal axes of the image's colour differences, as three quantised Euler angles."""
     steps = np.diff(pixels[::2].astype(np.float32), axis=1).reshape(-1, 3)
     steps /= np.sqrt(np.einsum("ij,ij->i", steps, steps) + 25)[:, None]  # edges must not rule
@@ -51,23 +51,23 @@ def colour_angles(pixels: Pixels) -> Integers:
     return np.rint(turns * ANGLE_STEPS).astype(np.int64) % ANGLE_STEPS
 
 
-def to_planes(pixels: Pixels, angles: Integers) -> Floats:
+def to_planes(pixels: Pixels, angles: IntArray) -> Float32Array:
     """(height, width, 3) to (3, height, width), in grey levels about zero."""
     centred = np.subtract(pixels.transpose(2, 0, 1), GREY, dtype=np.float32, order="C")
     return np.tensordot(_colour_axes(angles), centred, 1)
 
 
-def to_pixels(planes: Floats, angles: Integers) -> Pixels:
+def to_pixels(planes: Float32Array, angles: IntArray) -> Pixels:
     colours = np.tensordot(planes, _colour_axes(angles), (0, 0)) + GREY
     return np.rint(np.nan_to_num(colours).clip(0, 255)).astype(np.uint8)
 
 
-def _colour_axes(angles: Integers) -> Floats:
+def _colour_axes(angles: IntArray) -> Float32Array:
     axes = Rotation.from_euler("xyz", angles * 2 * math.pi / ANGLE_STEPS).as_matrix()
     return np.asarray(axes, np.float32)
 
 
-def lapped_dct(planes: Floats) -> Floats:
+def lapped_dct(planes: Float32Array) -> Float32Array:
     """(planes, height, width) to (planes, rows, columns, 256). The edges are extended to fit."""
     padding = [(0, 0), *((0, -side % BLOCK) for side in planes.shape[1:])]
     padded = _across_borders(np.pad(planes, padding, "edge"), PRE_FILTER)
@@ -76,7 +76,7 @@ def lapped_dct(planes: Floats) -> Floats:
     return _as_blocks(rows.reshape(padded.shape))
 
 
-def inverse_lapped_dct(blocks: Floats) -> Floats:
+def inverse_lapped_dct(blocks: Float32Array) -> Float32Array:
     across = _as_planes((blocks.reshape(-1, BLOCK) @ DCT).reshape(blocks.shape))
     planes = DCT.T @ across.reshape(-1, BLOCK, across.shape[2])
     return _across_borders(planes.reshape(across.shape), PRE_FILTER.T)
@@ -88,13 +88,13 @@ def _as_blocks(planes: np.ndarray) -> np.ndarray:
     return blocks.reshape(*blocks.shape[:3], BLOCK**2)
 
 
-def _as_planes(blocks: Floats) -> Floats:
+def _as_planes(blocks: Float32Array) -> Float32Array:
     count, rows, columns, _ = blocks.shape
     grid = blocks.reshape(count, rows, columns, BLOCK, BLOCK).swapaxes(2, 3)
     return grid.reshape(count, rows * BLOCK, columns * BLOCK)
 
 
-def _second_level(length: int) -> Floats:
+def _second_level(length: int) -> Float32Array:
     """DCTs of equal runs of up to 16 values, each padded with rows of zeros to 16."""
     runs = np.array_split(np.arange(length), -(-length // BLOCK))
     return block_diag(
@@ -102,7 +102,7 @@ def _second_level(length: int) -> Floats:
     )
 
 
-def _across_borders(planes: Floats, matrix: Floats) -> Floats:
+def _across_borders(planes: Float32Array, matrix: Float32Array) -> Float32Array:
     """Apply `matrix` to the pixels about every inner border, in place."""
     for view in (planes, planes.swapaxes(1, 2)):
         borders = np.arange(BLOCK, view.shape[1], BLOCK)[:, None]
@@ -135,14 +135,14 @@ class Pyramid:
     def blocks(self) -> int:
         return sum(map(math.prod, self.grids))
 
-    def analyse(self, planes: Floats) -> Floats:
+    def analyse(self, planes: Float32Array) -> Float32Array:
         fine = lapped_dct(planes)
         down, across = map(_second_level, fine.shape[1:3])
         coarse = _as_blocks(down @ fine[..., 0] @ across.T)
         fine[..., 0] = 0
         return np.concatenate([level.reshape(-1, BLOCK**2) for level in (fine, coarse)])
 
-    def first_level(self, coefficients: Floats) -> Floats:
+    def first_level(self, coefficients: Float32Array) -> Float32Array:
         """Undo the second level, leaving (planes, rows, columns, 256)."""
         fine, coarse = self.split(coefficients)
         fine = fine.copy()

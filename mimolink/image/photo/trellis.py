@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_exactly
 
 STATES, FEEDBACK, FORWARD = 64, 0o103, 0o024  # Ungerboeck's code for amplitude modulation
@@ -48,7 +48,7 @@ def mass_below(index: int, odd: int, mean: float, variance: float) -> int:
 
 
 @compiled
-def quantise(values: Reals, means: Reals, variances: Reals) -> Integers:
+def quantise(values: Float64Array, means: Float64Array, variances: Float64Array) -> IntArray:
     """The multiples of the step with the least squared error plus 2 · nats, by Viterbi's algorithm.
 
     means, variances: what the entropy coder will expect of each.

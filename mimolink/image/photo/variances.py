@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo.transform import BLOCK, Pyramid
 
 Levels = NDArray[np.uint8]
@@ -34,9 +34,9 @@ PRIOR_WEIGHT = 180  # of 256: the neighbours tell the rest
 class Affinities(NamedTuple):
     """What makes a spectrum likely beside another, in integers."""
 
-    priors: Integers  # (gains, spectra): the cost of each alone, in 256ths of a nat
-    distances: Integers  # (spectra, spectra): between their shapes, from 0 to 128
-    areas: Integers  # (gains, spectra): the root of the sum of the levels above the floor
+    priors: IntArray  # (gains, spectra): the cost of each alone, in 256ths of a nat
+    distances: IntArray  # (spectra, spectra): between their shapes, from 0 to 128
+    areas: IntArray  # (gains, spectra): the root of the sum of the levels above the floor
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ class Codebook:
         return Affinities(*(np.rint(table).astype(np.int64) for table in tables))
 
     @cached_property
-    def _likelihood(self) -> tuple[Floats, Floats]:
+    def _likelihood(self) -> tuple[Float32Array, Float32Array]:
         """A block's -2 log likelihood is its squared values times the first, plus the second."""
         variances = np.maximum(VARIANCES[self.levels], 1)
         precisions = np.reciprocal(variances.mT)
         precisions[:, 0] = 0
         return precisions, np.log(variances).sum(2)
 
-    def misfits(self, squares: Floats, gains: Integers) -> Floats:
+    def misfits(self, squares: Float32Array, gains: IntArray) -> Float32Array:
         """(blocks, spectra): the -2 log likelihood of each block, at its own gain."""
         precisions, offsets = self._likelihood
         misfits = offsets[gains]
@@ -86,7 +86,7 @@ class Codebook:
             misfits[gains == gain] += squares[gains == gain] @ precisions[gain]
         return np.asarray(misfits)
 
-    def best_spectra(self, squares: Floats) -> tuple[Floats, Integers]:
+    def best_spectra(self, squares: Float32Array) -> tuple[Float32Array, IntArray]:
         """For each of (blocks, 256) and each gain, the least cost and the spectrum that has it."""
         precisions, offsets = self._likelihood
         nats = np.log(self.counts.sum(1, keepdims=True) / self.counts, dtype=np.float32)
@@ -104,11 +104,11 @@ class Codebook:
 
 @dataclass(frozen=True)
 class VarianceMap:
-    gains: Integers  # (blocks,)
-    spectra: Integers  # (blocks,)
+    gains: IntArray  # (blocks,)
+    spectra: IntArray  # (blocks,)
 
     @classmethod
-    def choose(cls, coefficients: Floats, pyramid: Pyramid, codebook: Codebook) -> Self:
+    def choose(cls, coefficients: Float32Array, pyramid: Pyramid, codebook: Codebook) -> Self:
         """coefficients: in units. The gains are chosen by iterated conditional modes."""
         squares = np.square(coefficients)
         squares[:, 0] = 0
@@ -131,7 +131,7 @@ class VarianceMap:
         return np.asarray(levels)
 
 
-def _contexts(gains: Integers) -> Integers:
+def _contexts(gains: IntArray) -> IntArray:
     """The mean of the gains to the left and above, kept apart for brightness and colour."""
     padded = np.pad(gains, ((0, 0), (1, 0), (1, 0)))
     colour = np.arange(len(gains))[:, None, None] % 3 > 0

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.fft import fft, ifft, next_fast_len
 
-from mimolink.core.arrays import Complexes, Integers, Reals
+from mimolink.core.arrays import Complex128Array, Float64Array, IntArray
 from mimolink.radio.modem.pulses import Signal
 
 DELAYS = np.arange(-16, 41)  # in symbols: undoing an echo takes taps at several times its delay
@@ -21,7 +21,7 @@ SPARSITY = 0.8  # a tap is kept only where it is over twice what noise alone wou
 LEAST_ERROR = 1e-7
 
 
-def affordable_delays(pilots: int, antennas: int) -> Integers:
+def affordable_delays(pilots: int, antennas: int) -> IntArray:
     """As many of `DELAYS` as so many pilots can train."""
     share = pilots / (PILOTS_FOR_A_TAP * antennas * len(DELAYS))
     return DELAYS[(share * DELAYS[0] <= DELAYS) & (share * DELAYS[-1] >= DELAYS)]
@@ -29,12 +29,12 @@ def affordable_delays(pilots: int, antennas: int) -> Integers:
 
 @dataclass(frozen=True)
 class Equaliser:
-    delays: Integers
-    taps: Complexes  # (delays, antennas, streams)
-    errors: Reals  # (streams,): the mean square error of its estimates
+    delays: IntArray
+    taps: Complex128Array  # (delays, antennas, streams)
+    errors: Float64Array  # (streams,): the mean square error of its estimates
 
     @classmethod
-    def train(cls, delays: Integers, heard: Complexes, pilots: Signal) -> Self:
+    def train(cls, delays: IntArray, heard: Complex128Array, pilots: Signal) -> Self:
         """heard: (pilots, delays, antennas), so long before each of the (pilots, streams)."""
         inputs = heard.reshape(len(heard), -1)
         gram, matches = inputs.conj().T @ inputs, inputs.conj().T @ pilots
@@ -50,7 +50,9 @@ class Equaliser:
         return np.asarray(ifft(spectrum)[:, -self.delays[0] :][:, : len(symbols)].T)
 
 
-def _fit(gram: Complexes, match: Complexes, count: int) -> tuple[Complexes, float]:
+def _fit(
+    gram: Complex128Array, match: Complex128Array, count: int
+) -> tuple[Complex128Array, float]:
     """One stream's taps and error, from XᴴX and Xᴴp, for `count` pilots p of unit power."""
     power = max(gram.diagonal().real.mean() / count, 1e-30)
     deviations, error = np.full(len(gram), power**-0.5), 0.1

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.radio.modem.pulses import Signal
 from mimolink.radio.sequences import fixed_bytes
 
@@ -39,7 +39,7 @@ class Frame:
         return (self.length - 2 * GUARD - self.payload) // 2
 
     @cached_property
-    def places(self) -> Integers:
+    def places(self) -> IntArray:
         """(pairs, 2): neighbours. Pairs are unevenly spaced, so that no frequency has an alias."""
         span = self.length - 2 * GUARD
         jitter = fixed_bytes("modem places", self.pairs) % np.int64(max(span // self.pairs // 2, 1))
@@ -67,7 +67,7 @@ class Frame:
     def unpack(self, symbols: Signal) -> Signal:
         return symbols[self._payload_places()] * self._scrambler().conj()
 
-    def _payload_places(self) -> Integers:
+    def _payload_places(self) -> IntArray:
         """Shuffled, so that a gap in the recording takes a little from all over the payload."""
         free = np.delete(np.arange(self.length), self.places)[GUARD : GUARD + self.payload]
         keys = fixed_bytes("modem interleaver", 4 * self.payload).view("<u4")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes, Reals
+from mimolink.core.arrays import Complex128Array, Float64Array
 from mimolink.radio.modem.timing import smooth
 
 
-def track_phase(products: Complexes) -> Reals:
+def track_phase(products: Complex128Array) -> Float64Array:
     """The unwrapped phase of (pairs,) products of what was heard and the pilots' conjugates.
 
     It is smoothed over the width that best predicts each pair from the others: all of the run for
@@ -17,6 +17,6 @@ def track_phase(products: Complexes) -> Reals:
     return np.asarray(np.unwrap(np.angle(smooth(products, best))))
 
 
-def phases_from_neighbours(products: Complexes, width: int) -> Complexes:
+def phases_from_neighbours(products: Complex128Array, width: int) -> Complex128Array:
     """Each pair's phase as a unit phasor, found without that pair."""
     return np.asarray(np.sign(smooth(products, width) - products / width))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import fft, fftfreq, ifft, next_fast_len
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 
 Signal = NDArray[np.complex64]  # time runs along the first axis
 
@@ -15,7 +15,7 @@ SPECTRUM_BINS = 64  # for each symbol rate
 NOISE_FLOOR = 1e-3  # of the mean density: stands in for the noise of a recording that has none
 
 
-def root_raised_cosine(frequencies: Reals) -> Floats:
+def root_raised_cosine(frequencies: Float64Array) -> Float32Array:
     """The pulse's amplitude spectrum."""
     edge = np.clip((abs(frequencies) - (1 - ROLL_OFF) / 2) / ROLL_OFF, 0, 1).astype(np.float32)
     return np.asarray(np.cos(np.pi / 2 * edge))
@@ -47,7 +47,7 @@ class MatchedFilter:
         spectrum[band] = passed * root_raised_cosine(band / self._symbols)[:, None]
         return np.asarray(ifft(spectrum, axis=0, overwrite_x=True))
 
-    def power_spectrum(self) -> tuple[Reals, Reals]:
+    def power_spectrum(self) -> tuple[Float64Array, Float64Array]:
         """Ascending frequencies, and the density at each in dB over the mean."""
         power = np.fft.fftshift(np.vecdot(self._spectrum, self._spectrum).real)
         width = -(-self._symbols // SPECTRUM_BINS)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Complexes, Reals
+from mimolink.core.arrays import Complex128Array, Float64Array
 from mimolink.radio.modem.acquisition import acquire, find_frequency
 from mimolink.radio.modem.equaliser import Equaliser, affordable_delays
 from mimolink.radio.modem.frame import Frame
@@ -28,22 +28,22 @@ ECHO_DELAYS = np.arange(-8, 25)  # in symbols
 
 
 @dataclass(frozen=True, eq=False)
-class Reception:
+class Demodulated:
     """payload = sent @ channel.T + white noise of unit variance, or zero where it is missing."""
 
     payload: Signal  # (payload, streams)
-    channel: Complexes  # (streams, streams)
+    channel: Complex128Array  # (streams, streams)
     frequency_offset: float  # the transmitter's carrier less the receiver's
     clock_error_ppm: float  # how much faster the transmitter's clock runs
     swapped: bool  # I and Q were
     missing: float  # the share of the burst
     clipped: float  # the share of the recording's values
-    spectrum: tuple[Reals, Reals]  # frequencies, and the density in dB
+    spectrum: tuple[Float64Array, Float64Array]  # frequencies, and the density in dB
     pilots: Signal  # (pilots, streams), once equalised
-    impulse_response: Complexes  # (ECHO_DELAYS, antennas, streams), at any scale
+    impulse_response: Complex128Array  # (ECHO_DELAYS, antennas, streams), at any scale
 
 
-def receive(recording: Recording, frame: Frame, samples_per_symbol: int) -> Reception | None:
+def receive(recording: Recording, frame: Frame, samples_per_symbol: int) -> Demodulated | None:
     """The most complete burst that was found, if any."""
     best = None
     stretches = loudest_stretches(recording, frame.length * samples_per_symbol)
@@ -57,7 +57,7 @@ def receive(recording: Recording, frame: Frame, samples_per_symbol: int) -> Rece
     return best
 
 
-def _receive_stretch(samples: Signal, frame: Frame, samples_per_symbol: int) -> Reception | None:
+def _receive_stretch(samples: Signal, frame: Frame, samples_per_symbol: int) -> Demodulated | None:
     if len(samples) < frame.length * samples_per_symbol // 4:
         return None
     matched = MatchedFilter(balance(samples, samples_per_symbol), samples_per_symbol)
@@ -84,7 +84,7 @@ def _receive_stretch(samples: Signal, frame: Frame, samples_per_symbol: int) -> 
     joined -= joined.conj() @ fit[frame.streams :]
     channel, whitener = _whitened_channel(joined[places], pilots)
     longest = max((run.start + run.span(frame) for run in runs), key=len)
-    return Reception(
+    return Demodulated(
         payload=frame.unpack(joined) @ whitener.T.astype(np.complex64),
         channel=channel,
         frequency_offset=carrier + rest,
@@ -122,7 +122,7 @@ def _equalise(symbols: Signal, frame: Frame, first: Run) -> tuple[Signal, list[R
     return estimates, runs
 
 
-def _whitened_channel(estimates: Signal, pilots: Signal) -> tuple[Complexes, Complexes]:
+def _whitened_channel(estimates: Signal, pilots: Signal) -> tuple[Complex128Array, Complex128Array]:
     """The flat channel that remains once the estimates' noise is whitened, and that whitener."""
     mixing = np.linalg.lstsq(pilots.astype(complex), estimates)[0]
     noise = estimates - pilots @ mixing

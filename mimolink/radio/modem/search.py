@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.fft import fft, ifft, next_fast_len
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.radio.modem.frame import Frame
 from mimolink.radio.modem.phase import phases_from_neighbours
 from mimolink.radio.modem.pulses import Signal
@@ -32,13 +32,13 @@ class Correlator:
         self._starts = len(signal) + frame.length
         self._spectrum = fft(np.pad(signal, (frame.length, 0)), next_fast_len(self._starts))
 
-    def __call__(self, places: Integers, values: Signal | float) -> Signal:
+    def __call__(self, places: IntArray, values: Signal | float) -> Signal:
         expected = np.zeros(len(self._spectrum), np.complex64)
         expected[places] = values
         return np.asarray(ifft(self._spectrum * fft(expected).conj())[: self._starts])
 
 
-def fit_ends(estimates: Signal, errors: Reals, frame: Frame, runs: list[Run]) -> list[Run]:
+def fit_ends(estimates: Signal, errors: Float64Array, frame: Frame, runs: list[Run]) -> list[Run]:
     """Move each run's ends to where the pilots make it likeliest. Earlier runs come first.
 
     estimates: (symbols, streams), of least mean square error. errors: (streams,), those errors.
@@ -50,7 +50,7 @@ def fit_ends(estimates: Signal, errors: Reals, frame: Frame, runs: list[Run]) ->
     return fitted
 
 
-def fill_gaps(estimates: Signal, errors: Reals, frame: Frame, runs: list[Run]) -> list[Run]:
+def fill_gaps(estimates: Signal, errors: Float64Array, frame: Frame, runs: list[Run]) -> list[Run]:
     """Add the runs that hold what these lack. Pilots that are not found are sought by halves."""
     runs, wanted = [*runs], deque(_gaps(frame, runs))
     sought: list[slice] = []
@@ -86,7 +86,7 @@ def _search(streams: list[Correlator], power: Correlator, frame: Frame, pairs: s
 
 
 def _likeliest(
-    estimates: Signal, errors: Reals, frame: Frame, run: Run, free: NDArray[np.bool]
+    estimates: Signal, errors: Float64Array, frame: Frame, run: Run, free: NDArray[np.bool]
 ) -> Run | None:
     """Among the free pairs, the stretch with the greatest sum of log-likelihood ratios.
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.fft import fft, fftfreq
 from scipy.ndimage import map_coordinates, uniform_filter1d
 
-from mimolink.core.arrays import Complexes, Reals
+from mimolink.core.arrays import Complex128Array, Float64Array
 from mimolink.radio.modem.pulses import OVERSAMPLING, Signal
 
 LARGEST_CLOCK_ERROR = 1e-3
@@ -18,7 +18,7 @@ SMOOTHED_SHARE = 1 / 8  # of a burst: less follows an overflow sooner, and more 
 SMOOTHED_SYMBOLS = (512, 2048)  # at the least and the most
 
 
-def symbol_instants(filtered: Signal, burst: int) -> Reals:
+def symbol_instants(filtered: Signal, burst: int) -> Float64Array:
     """When each symbol peaks, in nominal symbols: (symbols, antennas). burst: its symbols.
 
     The antennas share a clock, and each has a delay of its own.
@@ -42,19 +42,19 @@ def symbol_instants(filtered: Signal, burst: int) -> Reals:
     return np.asarray(np.interp(whole, counts, times)[:, None] - np.angle(gains) / (2 * np.pi))
 
 
-def clock_error(instants: Reals) -> float:
+def clock_error(instants: Float64Array) -> float:
     """How much faster than nominal a run's symbols come, away from the jumps at its ends."""
     middle = instants[len(instants) // 8 : len(instants) - len(instants) // 8]
     return float(1 / np.polyfit(np.arange(len(middle)), middle, 1)[0] - 1) if middle[1:].size else 0
 
 
-def sample_at(filtered: Signal, instants: Reals) -> Signal:
+def sample_at(filtered: Signal, instants: Float64Array) -> Signal:
     """(symbols, antennas), by cubic splines."""
     each = zip(filtered.T, OVERSAMPLING * instants.T, strict=True)
     return np.stack([map_coordinates(signal, [at]) for signal, at in each], axis=1)
 
 
-def smooth(values: Complexes, width: int) -> Complexes:
+def smooth(values: Complex128Array, width: int) -> Complex128Array:
     """Under a triangular window, whose middle has the weight 1 / width. The width is odd."""
     once = uniform_filter1d(np.pad(values, width), width, mode="constant")
     return np.asarray(uniform_filter1d(once, width, mode="constant")[width:-width])

@@ -22,7 +22,7 @@ from mimolink.csi.signal.layout import Domain, Layout, Panel
 from mimolink.errors import InvalidInputError
 from mimolink.registry.catalogue import Catalogue
 from mimolink.registry.nesting import plan_named
-from mimolink.report.calibration import Findings
+from mimolink.report.calibration import RadioErrors
 from mimolink.runtime.folder import ModelFolder, content_id
 
 ROWS, LINE = 32, Panel(1, 16, 1)
@@ -123,7 +123,7 @@ def test_the_findings_are_the_radios_own_errors():
     observed = faulty.observe(plane_waves(96))[0]
     observed[-24:, :, 5] *= np.exp(0.4j)
     layout = CsiSource.of(observed, **AXES).layout
-    found = Findings.of(self_calibrate(observed[:64], layout), observed, layout)
+    found = RadioErrors.of(self_calibrate(observed[:64], layout), observed, layout)
     response, live = faulty.response, faulty.response.any(0)
     assert (found.dead, found.drifting) == (np.flatnonzero(~live).tolist(), [5])
     gain_db = 20 * np.log10(abs(response[8, live]))
@@ -206,7 +206,7 @@ def test_the_smallest_arrays_and_fewest_reports_still_fit(shape):
     reports, layout = noise(10, *shape), Layout(shape, Domain.FREQUENCY)
     codec = fit_site("tiny", reports, layout).codec
     assert (codec.pack_scored(reports, codec.header(layout))[1] < 0.01).all()
-    Findings.of(codec.calibration, reports, layout)
+    RadioErrors.of(codec.calibration, reports, layout)
 
 
 def test_a_default_site_serves_precoders_too(models, unseen):

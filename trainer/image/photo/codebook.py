@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo.transform import BLOCK, Pyramid, colour_angles, to_planes
 from mimolink.image.photo.variances import GAINS, PEAKS, VARIANCES, Codebook
 from mimolink.image.tiling import Pixels
@@ -36,7 +36,7 @@ def fit_codebook(photographs: Sequence[Pixels], size: int, rng: np.random.Genera
     return _centroids(squares, weights, gains, spectra, size)
 
 
-def _sample_blocks(pixels: Pixels, count: int, rng: np.random.Generator) -> Floats:
+def _sample_blocks(pixels: Pixels, count: int, rng: np.random.Generator) -> Float32Array:
     """The squared coefficients of up to `count` blocks that are not flat, in random units."""
     planes = to_planes(pixels, colour_angles(pixels))
     blocks = Pyramid(*planes.shape).analyse(planes)
@@ -52,7 +52,7 @@ def _sample_blocks(pixels: Pixels, count: int, rng: np.random.Generator) -> Floa
 
 
 def _centroids(
-    squares: Floats, weights: Floats, gains: Integers, spectra: Integers, size: int
+    squares: Float32Array, weights: Float32Array, gains: IntArray, spectra: IntArray, size: int
 ) -> Codebook:
     shapes = squares / VARIANCES[PEAKS[gains], None]
     members = csr_array(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mimolink.channels.rayleigh import complex_normal, noise_variance
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.photo.allocation import SLOT_POWER, Planner, worst_noise
 from mimolink.image.photo.estimate import Estimate, Posterior
 from mimolink.image.photo.source import best_of, drafts
@@ -61,7 +61,7 @@ class PhotoTask:
     def rate_scale(self, parameter: str) -> float:
         return RATE_SCALES.get(parameter.rpartition(".")[2], 1)
 
-    def _send(self, crops: list[Floats], rng: np.random.Generator) -> tuple[Tensor, ...]:
+    def _send(self, crops: list[Float32Array], rng: np.random.Generator) -> tuple[Tensor, ...]:
         """The digital layer is taken to arrive, at its cost in power."""
         planes, source = np.concatenate(crops), None
         pyramid = Pyramid(*planes.shape)
@@ -83,7 +83,7 @@ class PhotoTask:
         return tuple(torch.from_numpy(array).unflatten(0, (-1, 3)) for array in arrays)
 
 
-def _crop(photograph: tuple[Pixels, Integers], rng: np.random.Generator) -> Floats:
+def _crop(photograph: tuple[Pixels, IntArray], rng: np.random.Generator) -> Float32Array:
     """Turned, mirrored and with its colours' signs changed, all at random."""
     pixels, angles = photograph
     top, left = rng.integers(np.array(pixels.shape[:2]) - CROP + 1)
@@ -93,7 +93,7 @@ def _crop(photograph: tuple[Pixels, Integers], rng: np.random.Generator) -> Floa
     return planes
 
 
-def _slot_noise(values: int, snr_db: float, rng: np.random.Generator) -> Floats:
+def _slot_noise(values: int, snr_db: float, rng: np.random.Generator) -> Float32Array:
     """Of one Rayleigh draw, at a random ratio."""
     streams, ratio = rng.choice(STREAMS), math.exp(rng.uniform(*np.log(RATIOS)))
     gains = np.linalg.svdvals(complex_normal(rng, streams, streams)) ** 2

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.codecs.basis.syntax import UNIT, Priors, decode, encode
 from mimolink.csi.coding.archive import from_npz, to_npz
 from mimolink.csi.coding.arithmetic import CIRCLE, Bits
@@ -28,19 +28,19 @@ LONGEST, MOST_MASS = 2**40, 2**59  # past these, the arithmetic coder's integers
 class Posed(NamedTuple):
     """Samples of (UE antennas, rows, antennas), taken apart."""
 
-    delays: Reals  # (samples,)
+    delays: Float64Array  # (samples,)
     log_gains: np.ndarray  # (samples, chains), complex. There is one chain, or one an antenna.
     residuals: Csi  # with the delay, the phases and the overall level taken out
 
     @property
-    def turns(self) -> Reals:
+    def turns(self) -> Float64Array:
         """(samples, 1 + 2 * chains), from 0 to 1. Later chains are relative to the first."""
         relative = self.log_gains - self.log_gains[:, :1] * (np.arange(self.log_gains.shape[1]) > 0)
         levels, phases = relative.real / LEVEL_RANGE + 0.5, relative.imag / (2 * np.pi)
         return np.hstack([self.delays[:, None], levels, phases]) % 1
 
 
-def chain_energies(shape: Csi, chains: int) -> Reals:
+def chain_energies(shape: Csi, chains: int) -> Float64Array:
     return (abs(shape) ** 2).reshape(-1, chains).sum(0, dtype=float)
 
 
@@ -63,9 +63,9 @@ def fit_delay_gain_phase(csi: Csi, shape: Csi, chains: int, grid: Grid) -> Posed
 class Basis:
     shape: Csi  # (UE antennas, rows, antennas), of unit norm
     vectors: Csi  # (components, entries), orthonormal
-    pose_lengths: Integers
-    pose_boxes: Integers
-    deviations: Integers  # of the components' real and imaginary parts, in turn
+    pose_lengths: IntArray
+    pose_boxes: IntArray
+    deviations: IntArray  # of the components' real and imaginary parts, in turn
 
     @classmethod
     def load(cls, content: bytes, matrix_shape: tuple[int, ...]) -> Self:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.codecs.basis.basis import LEVEL_RANGE, Basis, chain_energies, fit_delay_gain_phase
 from mimolink.csi.codecs.basis.syntax import UNIT
 from mimolink.csi.coding.arithmetic import CIRCLE
@@ -43,7 +43,7 @@ def fit_basis(csi: Csi, grid: Grid, chains: int) -> Basis:
     )
 
 
-def _components(residuals: Csi) -> tuple[Reals, Csi]:
+def _components(residuals: Csi) -> tuple[Float64Array, Csi]:
     """The eigenvalues and eigenvectors of the covariance, the largest first.
 
     A few hundred samples cannot fix a whole covariance, so it is shrunk towards the Kronecker
@@ -67,7 +67,7 @@ def _components(residuals: Csi) -> tuple[Reals, Csi]:
     return variances[::-1], mixes.T[::-1].astype(np.complex64) @ products
 
 
-def _pose_lengths(shape: Csi, grid: Grid, chains: int) -> Reals:
+def _pose_lengths(shape: Csi, grid: Grid, chains: int) -> Float64Array:
     """The norm of the shape's derivative by each field of the pose, in turns."""
     row_energies = (abs(shape) ** 2).sum((0, 2))
     delay = 2 * np.pi * np.sqrt(row_energies @ (grid.positions - grid.span // 2) ** 2)
@@ -75,7 +75,7 @@ def _pose_lengths(shape: Csi, grid: Grid, chains: int) -> Reals:
     return np.array([delay, *LEVEL_RANGE * sizes, *2 * np.pi * sizes])
 
 
-def _quantile_boxes(turns: Reals) -> Integers:
+def _quantile_boxes(turns: Float64Array) -> IntArray:
     """A prior of boxes that each hold an equal share of these points, and of two wider ones."""
     ordered = np.sort(turns)
     widest_gap = np.diff(ordered, append=ordered[0] + 1).argmax()

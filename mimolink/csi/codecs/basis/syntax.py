@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.arithmetic import (
     CIRCLE,
@@ -52,9 +52,9 @@ BIT_PRICE = 0.12  # in squared steps: the slope of a uniform quantiser's error
 
 
 class Priors(NamedTuple):
-    pose_lengths: Integers  # how far a unit sample moves as each pose field goes once round
-    pose_boxes: Integers  # (fields, boxes, 3), as the arithmetic coder takes them
-    deviations: Integers  # of the coefficients, the largest first
+    pose_lengths: IntArray  # how far a unit sample moves as each pose field goes once round
+    pose_boxes: IntArray  # (fields, boxes, 3), as the arithmetic coder takes them
+    deviations: IntArray  # of the coefficients, the largest first
 
 
 @compiled
@@ -64,7 +64,7 @@ def quarter_steps(step_code: int) -> int:
 
 
 @compiled
-def encode(priors: Priors, poses: Integers, coefficients: Reals, bits: Bits) -> None:
+def encode(priors: Priors, poses: IntArray, coefficients: Float64Array, bits: Bits) -> None:
     """Fill each row of `bits`, by a search of the spread, the step and the dead zone."""
     fields = np.zeros(HEAD + poses.shape[1] + coefficients.shape[1], np.int64)
     for sample in range(len(bits)):
@@ -94,7 +94,7 @@ def encode(priors: Priors, poses: Integers, coefficients: Reals, bits: Bits) -> 
 
 @compiled
 def _finest_step(
-    priors: Priors, pose: Integers, values: Reals, fields: Integers, bits: Bits
+    priors: Priors, pose: IntArray, values: Float64Array, fields: IntArray, bits: Bits
 ) -> int:
     """By bisection, with the widest dead zone. 0 if none fits."""
     fitting, too_fine = 0, STEPS
@@ -110,7 +110,12 @@ def _finest_step(
 
 @compiled
 def _best_spread(
-    priors: Priors, pose: Integers, values: Reals, step_code: int, fields: Integers, bits: Bits
+    priors: Priors,
+    pose: IntArray,
+    values: Float64Array,
+    step_code: int,
+    fields: IntArray,
+    bits: Bits,
 ) -> int:
     """Descend the Lagrangian cost of error and bits, from the usual spread."""
     best, least, price = USUAL_SPREAD, np.inf, BIT_PRICE * (4 / quarter_steps(step_code)) ** 2
@@ -126,7 +131,7 @@ def _best_spread(
 
 
 @compiled
-def decode(priors: Priors, bits: Bits, poses: Integers, coefficients: Reals) -> None:
+def decode(priors: Priors, bits: Bits, poses: IntArray, coefficients: Float64Array) -> None:
     """Fill `poses` and `coefficients`, which start at zero. A silent sample's pose stays so."""
     fields = np.zeros(HEAD + poses.shape[1] + coefficients.shape[1], np.int64)
     for sample in range(len(bits)):
@@ -149,7 +154,7 @@ def _cell_count(length: int, step_code: int) -> int:
 
 
 @compiled_in_place
-def _deviation(priors: Priors, index: int, fields: Integers) -> int:
+def _deviation(priors: Priors, index: int, fields: IntArray) -> int:
     """Of one coefficient, in steps."""
     spread = (2 + fields[1] % 2) << fields[1] // 2
     return int(priors.deviations[index] * quarter_steps(fields[0]) * spread // 16)
@@ -158,11 +163,11 @@ def _deviation(priors: Priors, index: int, fields: Integers) -> int:
 @compiled_in_place
 def _quantise(
     priors: Priors,
-    pose: Integers,
-    values: Reals,
+    pose: IntArray,
+    values: Float64Array,
     step_code: int,
     rounding: float,
-    fields: Integers,
+    fields: IntArray,
 ) -> float:
     """Fill `fields`, and return the squared error less the values' energy, which is fixed."""
     fields[0], step, error = step_code, 4 / quarter_steps(step_code), 0.0
@@ -180,7 +185,7 @@ def _quantise(
 
 
 @compiled
-def _read_or_write_fields(priors: Priors, fields: Integers, bits: Bits, reading: bool) -> int:
+def _read_or_write_fields(priors: Priors, fields: IntArray, bits: Bits, reading: bool) -> int:
     """Write the fields to `bits` and return their length, or read the fields from `bits`.
 
     Writing stops once it overflows. With no bits at all, it only counts.

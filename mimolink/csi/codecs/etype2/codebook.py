@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.csi.signal.transforms import unit_vectors
@@ -57,10 +57,10 @@ class Coefficients(NamedTuple):
     """
 
     present: NDArray[np.bool_]
-    amplitudes: Integers
-    phases: Integers
-    strongest: Integers  # its column, in the first tap
-    reference: Integers  # of the polarisation without the strongest
+    amplitudes: IntArray
+    phases: IntArray
+    strongest: IntArray  # its column, in the first tap
+    reference: IntArray  # of the polarisation without the strongest
 
     def values(self, book: "Codebook") -> Csi:
         weaker = book.on_other_polarisation(self.strongest)
@@ -72,10 +72,10 @@ class Coefficients(NamedTuple):
 class Report(NamedTuple):
     """The precoding matrix indicator of each sample."""
 
-    rotation: Integers  # (samples,)
-    beams: Integers  # (samples, beams), ascending
-    taps: Integers  # (samples, layers, taps), ascending from 0
-    shift: Integers  # (samples, layers): the second Doppler shift, beside 0. Unused for one slot.
+    rotation: IntArray  # (samples,)
+    beams: IntArray  # (samples, beams), ascending
+    taps: IntArray  # (samples, layers, taps), ascending from 0
+    shift: IntArray  # (samples, layers): the second Doppler shift, beside 0. Unused for one slot.
     coefficients: Coefficients  # of each sample and layer
 
 
@@ -172,7 +172,7 @@ class Codebook:
         shorter_index = (width_for(most) - width_for(coefficients)) * (self.rank == 1)
         return self.bits - each * (most - coefficients) - shorter_index
 
-    def weights(self, taps: Integers, shift: Integers, values: Csi) -> Csi:
+    def weights(self, taps: IntArray, shift: IntArray, values: Csi) -> Csi:
         """(..., slots * subbands, 2 * beams), from coefficients of (..., taps, columns)."""
         weights = self.tap_grid[taps].mT @ values
         if self.slots == 1:
@@ -189,7 +189,7 @@ class Codebook:
         layers = unit_vectors(precoders.reshape(*weights.shape[:3], -1))
         return np.moveaxis(layers, 1, -1)
 
-    def on_other_polarisation(self, column: Integers) -> NDArray[np.bool_]:
+    def on_other_polarisation(self, column: IntArray) -> NDArray[np.bool_]:
         """(...) to (..., 1, columns): the columns whose polarisation is not that of `column`."""
         polarisations = np.arange(self.tap_coefficients) // self.beams % 2
         return np.asarray(polarisations != polarisations[column][..., None, None])

@@ -1,6 +1,6 @@
 """The codebook behind the codec interface."""
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.etype2.codebook import MOST_SUBBANDS, Codebook, codebooks
 from mimolink.csi.codecs.etype2.search import best_report
 from mimolink.csi.codecs.etype2.syntax import bits_used, read, write
@@ -35,7 +35,7 @@ class EType2Codec(CodebookCodec):
     def unpack(self, packed: Packed, header: Header) -> Csi:
         return self.quantity.delivered(precoders_of(packed, self.codebook(header)), header.layout)
 
-    def bits_used(self, packed: Packed, header: Header) -> Integers:
+    def bits_used(self, packed: Packed, header: Header) -> IntArray:
         return bits_used(packed, self.codebook(header))
 
     def codebook(self, header: Header) -> Codebook:

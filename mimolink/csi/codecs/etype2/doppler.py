@@ -52,7 +52,7 @@ class DopplerCodec(EType2Codec):
         with taking_bits("The slot's number", SLOT_BITS):
             room = coding.bits and max(coding.bits - SLOT_BITS, 1)
             report = EType2Codec.header(form, layout, room, coding.target_nmse_db)
-        nesting = Periodic(report.as_part)
+        nesting = Periodic(report.as_payload)
         return Plan(form, replace(report, nesting=nesting, bits=SLOT_BITS + report.bits))
 
     def pack_next(self, csi: Csi, header: Header, state: Held | None) -> Step:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.codecs.etype2.codebook import (
     AMPLITUDES,
     PHASES,
@@ -62,7 +62,7 @@ def best_report(precoders: Csi, book: Codebook) -> Report:
     return Report(rotations[chosen], beams[chosen], taps[winner], shift[winner], coefficients)
 
 
-def _beam_sets(precoders: Csi, book: Codebook) -> tuple[Integers, Integers, Csi]:
+def _beam_sets(precoders: Csi, book: Codebook) -> tuple[IntArray, IntArray, Csi]:
     """The rotation, beams and targets of the sets that hold most energy, over all rotations."""
     samples, (rotations, size, _) = len(precoders), book.beam_grid.shape
     grid = book.beam_grid.reshape(-1, size)
@@ -93,7 +93,9 @@ def _starts(targets: Csi, book: Codebook) -> Csi:
     return np.asarray(targets[:, :, None] * np.exp(-1j * phases).astype(np.complex64)[..., None])
 
 
-def _best_starts_together(wanted: Csi, scores: Floats, starts: int) -> tuple[Csi, Floats]:
+def _best_starts_together(
+    wanted: Csi, scores: Float32Array, starts: int
+) -> tuple[Csi, Float32Array]:
     """Sort each layer's starts within a beam set, since layers need not share a start."""
     by_set = (len(scores), -1, starts, scores.shape[2])
     order = np.argsort(-scores.reshape(by_set), axis=2)
@@ -102,7 +104,7 @@ def _best_starts_together(wanted: Csi, scores: Floats, starts: int) -> tuple[Csi
     return rows.reshape(wanted.shape), scores
 
 
-def _compress(wanted: Csi, book: Codebook) -> tuple[Integers, Integers, Csi]:
+def _compress(wanted: Csi, book: Codebook) -> tuple[IntArray, IntArray, Csi]:
     """The best taps and shift, and on them (..., layers, taps, columns) values, many zero."""
     shift, wanted = _on_shifts(wanted, book)
     spectrum = book.tap_grid.conj() @ wanted
@@ -120,7 +122,7 @@ def _compress(wanted: Csi, book: Codebook) -> tuple[Integers, Integers, Csi]:
     return taps, shift, values * kept
 
 
-def _on_shifts(wanted: Csi, book: Codebook) -> tuple[Integers, Csi]:
+def _on_shifts(wanted: Csi, book: Codebook) -> tuple[IntArray, Csi]:
     """The strongest Doppler shift beside 0, and (..., subbands, columns) on those two."""
     if book.slots == 1:
         return np.zeros(wanted.shape[:-2], int), wanted
@@ -140,7 +142,7 @@ def _realigned(targets: Csi, fitted: Csi) -> Csi:
     return np.asarray(fitted + step[..., None] * (targets - gains[..., None] * fitted))
 
 
-def _strongest_tap_first(taps: Integers, values: Csi, subbands: int) -> tuple[Integers, Csi]:
+def _strongest_tap_first(taps: IntArray, values: Csi, subbands: int) -> tuple[IntArray, Csi]:
     """Shift the strongest coefficient to tap 0, which only turns each subband's phase."""
     first = abs(values).max(-1).argmax(-1, keepdims=True)
     taps = (taps - np.take_along_axis(taps, first, -1)) % subbands
@@ -171,21 +173,21 @@ def _quantise(values: Csi, book: Codebook) -> Coefficients:
     )
 
 
-def _score(targets: Csi, fitted: Csi) -> Floats:
+def _score(targets: Csi, fitted: Csi) -> Float32Array:
     """The SGCS, summed over subbands."""
     cosines = _energy(np.vecdot(fitted, targets)) / (np.vecdot(fitted, fitted).real + TINY)
     return np.asarray(cosines.sum(-1))
 
 
-def _energy(values: Csi) -> Floats:
+def _energy(values: Csi) -> Float32Array:
     return np.square(abs(values))
 
 
-def _largest(scores: Floats, count: int) -> Integers:
+def _largest(scores: Float32Array, count: int) -> IntArray:
     return np.argsort(-scores)[..., :count]
 
 
-def _among_largest(energy: Floats, count: int) -> NDArray[np.bool_]:
+def _among_largest(energy: Float32Array, count: int) -> NDArray[np.bool_]:
     """Marks the `count` largest over the last two axes."""
     flat = energy.reshape(*energy.shape[:-2], -1)
     marks = np.zeros(flat.shape, bool)
@@ -193,6 +195,6 @@ def _among_largest(energy: Floats, count: int) -> NDArray[np.bool_]:
     return marks.reshape(energy.shape)
 
 
-def _take(array: NDArray[Any], indices: Integers) -> NDArray[Any]:
+def _take(array: NDArray[Any], indices: IntArray) -> NDArray[Any]:
     """Index each sample's second axis by that sample's own indices."""
     return array[np.arange(len(array)).reshape(-1, *[1] * (indices.ndim - 1)), indices]

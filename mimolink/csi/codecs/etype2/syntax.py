@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.etype2.codebook import AMPLITUDES, Codebook, Coefficients, Report
 from mimolink.csi.coding.bitstream import BitFields, Packed
 
@@ -16,7 +16,7 @@ def write(report: Report, book: Codebook) -> Packed:
     listed = (bitmap & (places != strongest)).reshape(samples, -1)
     order = np.argsort(~listed, axis=1, stable=True)[:, : book.total_coefficients - book.rank]
 
-    def listing(indices: Integers) -> Integers:
+    def listing(indices: IntArray) -> IntArray:
         return np.take_along_axis(indices.reshape(samples, -1) * listed, order, 1)
 
     fields = {
@@ -57,7 +57,7 @@ def read(packed: Packed, book: Codebook) -> Report:
     listed = (bitmap & ~is_strongest).reshape(len(packed), -1)
     listed &= listed.cumsum(1) <= count - book.rank
 
-    def spread(listing: Integers, of_strongest: int) -> Integers:
+    def spread(listing: IntArray, of_strongest: int) -> IntArray:
         table = np.insert(listing, 0, of_strongest, axis=1)
         return np.take_along_axis(table, listed.cumsum(1) * listed, 1).reshape(shape)
 
@@ -77,7 +77,7 @@ def read(packed: Packed, book: Codebook) -> Report:
     )
 
 
-def bits_used(packed: Packed, book: Codebook) -> Integers:
+def bits_used(packed: Packed, book: Codebook) -> IntArray:
     """Each report's size over the air, where it is not padded to the longest."""
     counts = read(packed, book).coefficients.present.sum((1, 2, 3))
     return np.array([book.bits_with(count) for count in counts.tolist()])
@@ -87,14 +87,14 @@ def _bit_fields(book: Codebook) -> BitFields:
     return BitFields([width for widths in book.widths.values() for width in widths], book.bits)
 
 
-def _index_of(subsets: Integers, choices: int) -> Integers:
+def _index_of(subsets: IntArray, choices: int) -> IntArray:
     """The combinatorial index of each row, whose members ascend and are less than `choices`."""
     size = subsets.shape[-1]
     terms = _binomials(choices, size)[size - np.arange(size), choices - 1 - subsets]
     return np.asarray(terms.sum(-1))
 
 
-def _subset_at(indices: Integers, choices: int, size: int) -> Integers:
+def _subset_at(indices: IntArray, choices: int, size: int) -> IntArray:
     """Undo `_index_of`, giving (..., size)."""
     rest = np.minimum(indices, math.comb(choices, size) - 1)
     subsets = np.empty((*indices.shape, size), np.int64)
@@ -105,6 +105,6 @@ def _subset_at(indices: Integers, choices: int, size: int) -> Integers:
     return subsets
 
 
-def _binomials(choices: int, size: int) -> Integers:
+def _binomials(choices: int, size: int) -> IntArray:
     """Entry [k, n] is n choose k."""
     return np.array([[math.comb(n, k) for n in range(choices)] for k in range(size + 1)], np.int64)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import limits
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.imported.convention import (
     from_channels,
@@ -84,7 +84,7 @@ class ImportedCodec(Codec):
         channels = from_rows(rows, codes[:, 0], self._convention)
         return from_channels(channels, header.layout, self._convention)
 
-    def latents(self, csi: Csi, layout: Layout) -> tuple[Floats, Integers]:
+    def latents(self, csi: Csi, layout: Layout) -> tuple[Float32Array, IntArray]:
         """Each sample's unquantised values, and the codes of any scales."""
         rows, scales = to_rows(to_channels(csi, layout, self._convention), self._convention)
         scales = scales.reshape(len(csi), -1)
@@ -92,7 +92,7 @@ class ImportedCodec(Codec):
             :, : None if self._scale_bits else 0
         ]
 
-    def from_latents(self, values: Floats, scales: Integers, layout: Layout) -> Csi:
+    def from_latents(self, values: Float32Array, scales: IntArray, layout: Layout) -> Csi:
         rows = self._decoder(values.reshape(-1, self.spec.values))
         channels = from_rows(rows, np.resize(scales, len(rows)), self._convention)
         return from_channels(channels, layout, self._convention)

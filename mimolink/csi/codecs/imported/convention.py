@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.coding.scale import code_of, scale_of
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.csi.signal.transforms import norms, scaled
@@ -40,7 +40,7 @@ def from_channels(channels: Csi, layout: Layout, convention: Convention) -> Csi:
     return csi * layout.grid.live(layout.antennas) if layout.grid else csi
 
 
-def to_rows(channels: Csi, convention: Convention) -> tuple[Floats, Integers]:
+def to_rows(channels: Csi, convention: Convention) -> tuple[Float32Array, IntArray]:
     """The network's input, and the code of each scale. Dividing by that costs no rounding."""
     codes = np.array([code_of(scale) for scale in scales(channels, convention)])
     sent = _sent_scales(codes, convention)
@@ -49,7 +49,7 @@ def to_rows(channels: Csi, convention: Convention) -> tuple[Floats, Integers]:
     return rows + np.float32(convention.offset), codes
 
 
-def from_rows(rows: Floats, codes: Integers, convention: Convention) -> Csi:
+def from_rows(rows: Float32Array, codes: IntArray, convention: Convention) -> Csi:
     """Undo `to_rows`. The result is finite, whatever a decoder gave."""
     rows = rows if np.isfinite(rows).all() else np.nan_to_num(rows)
     parts = (rows - np.float32(convention.offset)).take(places_of(convention)[1], 1)
@@ -65,7 +65,7 @@ def scales(channels: Csi, convention: Convention) -> NDArray[np.float64]:
     return np.ones(len(channels))
 
 
-def _sent_scales(codes: Integers, convention: Convention) -> NDArray[np.float64]:
+def _sent_scales(codes: IntArray, convention: Convention) -> NDArray[np.float64]:
     if convention.scaling == "none":
         return np.ones(len(codes))
     return np.array([scale_of(code) for code in codes.tolist()])
@@ -76,7 +76,7 @@ def _needs_cutting(convention: Convention, layout: Layout) -> bool:
 
 
 @lru_cache(maxsize=16)
-def places_of(convention: Convention) -> tuple[Integers, Integers]:
+def places_of(convention: Convention) -> tuple[IntArray, IntArray]:
     """Where each of the network's inputs lies among a channel's reals, and the inverse."""
     places = np.arange(math.prod(convention.shape)).reshape(*convention.sample_shape, 2)
     angles = np.fft.ifftshift(np.arange(places.shape[-3]))

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.errors import InvalidInputError
 
@@ -18,7 +18,7 @@ RELEASE_20 = "32x1,32x2,64x2,96x2,128x2,192x2"
 class LevelCoder:
     """Each of the first `sent` values is its nearest level. The decoder gets 0 for the others."""
 
-    levels: Floats  # ascending
+    levels: Float32Array  # ascending
     sent: int
     values: int
 
@@ -27,18 +27,18 @@ class LevelCoder:
         return cls(np.arange(count, dtype=np.float32), values, values)
 
     @cached_property
-    def depths(self) -> Integers:
+    def depths(self) -> IntArray:
         return width_for(len(self.levels)) * (np.arange(self.values) < self.sent)
 
     @property
     def bits(self) -> int:
         return int(self.depths.sum())
 
-    def quantise(self, values: Floats) -> Integers:
+    def quantise(self, values: Float32Array) -> IntArray:
         edges = (self.levels[1:] + self.levels[:-1]) / 2
         return np.searchsorted(edges, np.nan_to_num(values), "right") * (self.depths > 0)
 
-    def restore(self, codes: Integers) -> Floats:
+    def restore(self, codes: IntArray) -> Float32Array:
         return self.levels.take(codes, mode="clip") * (self.depths > 0)
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.coding.archive import from_npz, to_npz
 from mimolink.csi.coding.bitstream import width_for
 from mimolink.csi.coding.quantiser import Quantiser
@@ -19,8 +19,12 @@ class Latent:
     """It has either a basis or levels."""
 
     quantiser: Quantiser
-    basis: Floats | None = None  # (2, values, values): the decorrelating matrix, and its inverse
-    levels: Floats | None = None  # ascending: all that a value can be, if the network quantises
+    basis: Float32Array | None = (
+        None  # (2, values, values): the decorrelating matrix, and its inverse
+    )
+    levels: Float32Array | None = (
+        None  # ascending: all that a value can be, if the network quantises
+    )
 
     @classmethod
     def load(cls, files: Files) -> Self:
@@ -44,7 +48,7 @@ class LatentCoder:
         self.depths = latent.quantiser.depths(0, bits)
         self._compander = latent.quantiser.compander(self.depths)
 
-    def quantise(self, values: Floats) -> Integers:
+    def quantise(self, values: Float32Array) -> IntArray:
         with np.errstate(all="ignore"):
             values = np.nan_to_num(values if self._basis is None else values @ self._basis[0])
         codes = self._compander.quantise(values)
@@ -53,7 +57,7 @@ class LatentCoder:
         nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, values)
         return np.where(self.depths == width_for(len(levels)), nearest, codes)
 
-    def restore(self, codes: Integers) -> Floats:
+    def restore(self, codes: IntArray) -> Float32Array:
         values = self._compander.restore(codes)
         if (levels := self._levels) is not None:
             exact, within = levels.take(codes, mode="clip"), values.clip(levels[0], levels[-1])

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Reals, evenly_spaced
+from mimolink.core.arrays import Float32Array, Float64Array, evenly_spaced
 from mimolink.csi.codecs.imported.latent import Latent
 from mimolink.csi.codecs.imported.network import Network
 from mimolink.csi.coding.bitstream import width_for
@@ -20,7 +20,7 @@ STEP = 0.25  # of a value's deviation, for a finite difference
 STRETCHES = 16
 
 
-def fit_latent(latents: Floats, norms: Reals, decoder: Network) -> Latent:
+def fit_latent(latents: Float32Array, norms: Float64Array, decoder: Network) -> Latent:
     """latents: (samples, values). norms: of each sample, at the scale that the network takes."""
     count, values = latents.shape
     levels, basis = own_levels(latents), None
@@ -41,7 +41,7 @@ def fit_latent(latents: Floats, norms: Reals, decoder: Network) -> Latent:
     return Latent(Quantiser(centres, scales, no_beams, allocation[None]), basis, levels)
 
 
-def index_count(latents: Floats, decoder: Network) -> int:
+def index_count(latents: Float32Array, decoder: Network) -> int:
     """The size of the codebook that these values are indices into, or 0 if they are none.
 
     The samples may not have used its last entries, so the decoder is asked for those.
@@ -70,7 +70,7 @@ def index_count(latents: Floats, decoder: Network) -> int:
     return bisect_left(range(MOST_INDICES), True, seen, key=lacks)
 
 
-def own_levels(latents: Floats) -> Floats | None:
+def own_levels(latents: Float32Array) -> Float32Array | None:
     """The few values that a quantising network gives, such as the signs. None for any other."""
     ordered = np.sort(latents, axis=None)
     tolerance = LEVEL_TOLERANCE * np.ptp(ordered)  # a straight-through estimator leaves rounding
@@ -83,7 +83,9 @@ def own_levels(latents: Floats) -> Floats | None:
     return np.array([np.median(group) for group in groups])
 
 
-def _costs(latents: Floats, norms: Reals, decoder: Network, levels: Floats | None) -> Reals:
+def _costs(
+    latents: Float32Array, norms: Float64Array, decoder: Network, levels: Float32Array | None
+) -> Float64Array:
     """The mean of JᵀJ over a sample's energy, for the decoder's Jacobian by finite differences."""
     count, values = latents.shape
     probes = evenly_spaced(count, max(DECODER_RUNS // values, LEAST_PROBES))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.errors import CodecError, SetupError
 from mimolink.runtime.sessions import (  # type: ignore[attr-defined]
     CHECKED_ROWS,
@@ -36,7 +36,7 @@ class Network(CpuNetwork):
         with self._blamed():
             super().__init__(graph)
 
-    def __call__(self, rows: Floats) -> Floats:  # type: ignore[override]
+    def __call__(self, rows: Float32Array) -> Float32Array:  # type: ignore[override]
         """(samples, values) to (samples, values)."""
         if self._runtime and self._runtime.is_bound_here and self.shape[0] == -1:
             batch = rows.reshape(self.shape)
@@ -49,11 +49,11 @@ class Network(CpuNetwork):
                 self._runtime = None
         return self.on_cpu(rows)
 
-    def on_cpu(self, rows: Floats) -> Floats:
+    def on_cpu(self, rows: Float32Array) -> Float32Array:
         batches = [rows] if self.shape[0] == -1 else rows
         return np.array([self.run(batch) for batch in batches], np.float32).reshape(len(rows), -1)
 
-    def run(self, batch: Floats) -> Floats:
+    def run(self, batch: Float32Array) -> Float32Array:
         """The result, in the graph's own shape and type."""
         with self._blamed():
             return self._session.run(None, {self._names[0]: batch.reshape(self.shape)}, QUIET)[0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.codecs.imported.convention import takes
 from mimolink.csi.codecs.imported.network import Network
 from mimolink.csi.codecs.imported.onnx_file import OnnxFile
@@ -59,7 +59,7 @@ def pair_up(encoder: OnnxFile, decoder: OnnxFile, layout: Layout) -> Pair:
     return Pair(first, second, [view for view in views if math.prod(view.shape) == size])
 
 
-def batched(file: OnnxFile, alone: Network, rows: Floats) -> Network:
+def batched(file: OnnxFile, alone: Network, rows: Float32Array) -> Network:
     """The network for batches of any size, if those give these rows the results they get alone."""
     expected = alone(rows)
     if not np.array_equal(alone(rows), expected):
@@ -100,7 +100,7 @@ def _input_shape(file: OnnxFile, sample: Shape) -> Shape:
     return ()
 
 
-def _alone(file: OnnxFile, shape: Shape, sample: Floats) -> tuple[Network, Floats]:
+def _alone(file: OnnxFile, shape: Shape, sample: Float32Array) -> tuple[Network, Float32Array]:
     """The network for one sample at a time, and its result for this one."""
     if file.dims[0] in (None, shape[0]):
         network = Network(file.name, file.as_exported(), shape)

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, evenly_spaced
+from mimolink.core.arrays import Float32Array, evenly_spaced
 from mimolink.csi.codecs.imported.convention import from_rows, scales, to_channels, to_rows
 from mimolink.csi.codecs.imported.pairing import Pair
 from mimolink.csi.signal.layout import Csi, Layout
@@ -143,7 +143,7 @@ class Search:
     def _some(self, convention: Convention, count: int) -> Csi:
         return self._channels[frozenset(convention.axes)][:count]
 
-    def _through(self, rows: Floats) -> Floats:
+    def _through(self, rows: Float32Array) -> Float32Array:
         return np.nan_to_num(self._pair.decoder(self._pair.encoder(rows)), posinf=0, neginf=0)
 
 

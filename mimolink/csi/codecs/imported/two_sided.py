@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.imported.convention import from_rows, to_rows
 from mimolink.csi.codecs.imported.exact import LevelCoder, Payload
@@ -74,14 +74,14 @@ class TwoSidedCodec(PrecoderCodec):
             raise self.too_few_bits(layout, budgets[0], most_bits)
         return max(bits for bits in budgets if bits <= (most_bits or bits))
 
-    def latents(self, layers: Csi, layout: Layout) -> Floats:
+    def latents(self, layers: Csi, layout: Layout) -> Float32Array:
         """(layers, subbands, ports) to (layers, values), before any quantiser of ours."""
         spec = self.spec
         padded = np.zeros((len(layers), spec.subbands, spec.ports), np.complex64)
         padded[:, : layers.shape[1], _ports(spec, layout)] = layers
         return self._encoder(layer_rows(padded, spec.convention, spec.real_port))
 
-    def recover(self, levels: Floats, layout: Layout) -> Csi:
+    def recover(self, levels: Float32Array, layout: Layout) -> Csi:
         """What the decoder makes of (layers, values): (layers, subbands, ports), of unit norm."""
         if not self._decoder:
             raise InvalidInputError(
@@ -149,14 +149,14 @@ class TwoSidedCodec(PrecoderCodec):
             )
 
 
-def layer_rows(layers: Csi, convention: Convention, real_port: int | None) -> Floats:
+def layer_rows(layers: Csi, convention: Convention, real_port: int | None) -> Float32Array:
     """(layers, subbands, ports) as a network takes them."""
     if real_port is not None:
         layers = layers * np.exp(-1j * np.angle(layers[..., [real_port]]))
     return to_rows(layers, convention)[0]
 
 
-def layers_of(rows: Floats, convention: Convention) -> Csi:
+def layers_of(rows: Float32Array, convention: Convention) -> Csi:
     """A decoder's output as (layers, subbands, ports), at a scale that float32 can square."""
     return unit_norm(from_rows(rows, np.zeros(len(rows), np.int64), convention))
 
@@ -171,7 +171,7 @@ def _panel(spec: TwoSidedSpec, layout: Layout) -> Panel:
     )
 
 
-def _ports(spec: TwoSidedSpec, layout: Layout) -> Integers:
+def _ports(spec: TwoSidedSpec, layout: Layout) -> IntArray:
     """Where the input's ports lie among the network's."""
     _, columns, rows = _panel(spec, layout)
     return np.arange(spec.ports).reshape(spec.panel)[:, :columns, :rows].ravel()

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, evenly_spaced
+from mimolink.core.arrays import Float32Array, evenly_spaced
 from mimolink.core.parallel import in_chunks
 from mimolink.csi.codecs.imported.exact import Payload
 from mimolink.csi.codecs.imported.fitting import CHECKED_ROWS, CHUNK, POOL
@@ -47,7 +47,7 @@ def fit_two_sided(
     if any(payload.values > values for payload in payloads):
         raise InvalidInputError(f"{halves[0].name} gives {values} values, too few for --payload.")
 
-    def sent(latents: Floats) -> Floats:
+    def sent(latents: Float32Array) -> Float32Array:
         coder = payloads[-1].coder(values) if payloads else None
         return coder.restore(coder.quantise(latents)) if coder else latents
 
@@ -81,7 +81,7 @@ def fit_two_sided(
 
 
 def _best_convention(
-    layers: Csi, through: Callable[[Floats], Floats]
+    layers: Csi, through: Callable[[Float32Array], Float32Array]
 ) -> tuple[Convention, RealPort]:
     """Refuses a network that reconstructs under none."""
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.core.arrays import Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 
 Matrix = NDArray[np.complex64]
@@ -20,10 +20,10 @@ Triple = tuple[float, float, float]
 class Geometry(NamedTuple):
     """Where a sample's entries lie in frequency and on the array."""
 
-    subcarriers: Integers  # each row's, rising from 0; empty if the rows are taps
-    taps: Reals  # from `tap_table`; empty if the rows are subcarriers
-    live: Floats  # (groups, antennas): 0 for a dead port, or else 1
-    weights: Reals  # (antennas,) of unit norm: 0 where no group is live
+    subcarriers: IntArray  # each row's, rising from 0; empty if the rows are taps
+    taps: Float64Array  # from `tap_table`; empty if the rows are subcarriers
+    live: Float32Array  # (groups, antennas): 0 for a dead port, or else 1
+    weights: Float64Array  # (antennas,) of unit norm: 0 where no group is live
     symmetric: bool  # whether the live rows and antennas are, about their centres
     # For the delay, the columns and the rows of the panel:
     sizes: tuple[int, int, int]  # the length of the DFT
@@ -35,12 +35,12 @@ class Geometry(NamedTuple):
 class Atoms(NamedTuple):
     """The factors of some paths' atoms, and below each, any derivatives by its parameters."""
 
-    profiles: Floats  # (paths or 2 × paths, taps, or subcarriers × real and imaginary)
+    profiles: Float32Array  # (paths or 2 × paths, taps, or subcarriers × real and imaginary)
     vectors: Matrix  # (paths or axes × paths, antennas)
 
 
 @compiled
-def atoms_of(parameters: Reals, geometry: Geometry, derivatives: bool) -> Atoms:
+def atoms_of(parameters: Float64Array, geometry: Geometry, derivatives: bool) -> Atoms:
     return Atoms(
         delay_profiles(parameters, geometry, derivatives),
         steering_vectors(parameters, geometry, derivatives),
@@ -48,7 +48,7 @@ def atoms_of(parameters: Reals, geometry: Geometry, derivatives: bool) -> Atoms:
 
 
 @compiled
-def steering_vectors(parameters: Reals, geometry: Geometry, derivatives: bool) -> Matrix:
+def steering_vectors(parameters: Float64Array, geometry: Geometry, derivatives: bool) -> Matrix:
     """(paths, antennas) unit vectors, and below them any derivatives by each angle."""
     paths, axes = parameters.shape
     _, columns, rows = geometry.sizes
@@ -79,7 +79,7 @@ def steering_vectors(parameters: Reals, geometry: Geometry, derivatives: bool) -
 
 
 @compiled
-def delay_profiles(parameters: Reals, geometry: Geometry, derivatives: bool) -> Floats:
+def delay_profiles(parameters: Float64Array, geometry: Geometry, derivatives: bool) -> Float32Array:
     """Each path's response along the rows, and below them any derivatives by the delay."""
     if len(geometry.subcarriers):
         return _phase_ramps(parameters, geometry, derivatives).view(np.float32)
@@ -87,7 +87,7 @@ def delay_profiles(parameters: Reals, geometry: Geometry, derivatives: bool) -> 
 
 
 @compiled
-def _phase_ramps(parameters: Reals, geometry: Geometry, derivatives: bool) -> Matrix:
+def _phase_ramps(parameters: Float64Array, geometry: Geometry, derivatives: bool) -> Matrix:
     paths, subcarriers = len(parameters), geometry.subcarriers
     ramps = np.empty(((2 if derivatives else 1) * paths, len(subcarriers)), np.complex64)
     spacing, middle = -2 * np.pi / geometry.sizes[0], geometry.centres[0]
@@ -105,7 +105,7 @@ def _phase_ramps(parameters: Reals, geometry: Geometry, derivatives: bool) -> Ma
     return ramps
 
 
-def tap_table(taps: int, subcarriers: int) -> Reals:
+def tap_table(taps: int, subcarriers: int) -> Float64Array:
     """(3, taps): what `_dirichlet_kernels` needs of each tap, so that it takes few sines."""
     tap = np.arange(taps)
     angle = np.pi * tap / subcarriers
@@ -113,7 +113,9 @@ def tap_table(taps: int, subcarriers: int) -> Reals:
 
 
 @compiled
-def _dirichlet_kernels(parameters: Reals, taps: Reals, size: int, derivatives: bool) -> Floats:
+def _dirichlet_kernels(
+    parameters: Float64Array, taps: Float64Array, size: int, derivatives: bool
+) -> Float32Array:
     """sin(πx) / (N sin(πx / N)) at x = delay - tap, for a DFT of size N."""
     paths = len(parameters)
     kernels = np.empty(((2 if derivatives else 1) * paths, taps.shape[1]), np.float32)
@@ -140,7 +142,7 @@ def phasor(phase: float) -> complex:
 
 
 @compiled
-def synthesise(atoms: Atoms, gains: Matrix, live: Floats, rows: int) -> Matrix:
+def synthesise(atoms: Atoms, gains: Matrix, live: Float32Array, rows: int) -> Matrix:
     """The sample that these paths add up to. gains: (paths, groups), of one path or more."""
     paths, (groups, antennas) = len(gains), live.shape
     beams = np.empty((paths, groups * antennas), np.complex64)
@@ -159,7 +161,7 @@ def synthesise(atoms: Atoms, gains: Matrix, live: Floats, rows: int) -> Matrix:
 
 
 @compiled
-def correlate_delays(profiles: Floats, residual: Matrix) -> Matrix:
+def correlate_delays(profiles: Float32Array, residual: Matrix) -> Matrix:
     """(profiles, ports): each profile's product with each column of the residual."""
     if profiles.shape[1] == len(residual):
         return np.dot(profiles, residual.view(np.float32)).view(np.complex64)
@@ -167,7 +169,7 @@ def correlate_delays(profiles: Floats, residual: Matrix) -> Matrix:
 
 
 @compiled
-def conjugate_residual(sample: Matrix, atoms: Atoms, gains: Matrix, live: Floats) -> Matrix:
+def conjugate_residual(sample: Matrix, atoms: Atoms, gains: Matrix, live: Float32Array) -> Matrix:
     """What the paths leave of the sample, conjugated: a product with it is then a correlation."""
     residual = synthesise(atoms, gains, live, len(sample))
     for row in range(len(sample)):
@@ -185,7 +187,7 @@ def energy(values: Matrix) -> float:
 
 
 @compiled
-def row_energies(values: Matrix) -> Floats:
+def row_energies(values: Matrix) -> Float32Array:
     parts, energies = values.view(np.float32), np.empty(len(values), np.float32)
     for row in range(len(parts)):
         total = np.float32(0)

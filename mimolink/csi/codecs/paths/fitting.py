@@ -7,7 +7,7 @@ solves for changes, from the residual, so float32 is precise enough.
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.atoms import (
@@ -32,7 +32,7 @@ REACHES = (0.0, 1.0, 0.3)  # along the step: where it starts, and the two tries
 def refit(
     sample: Matrix,
     residual: Matrix,
-    parameters: Reals,
+    parameters: Float64Array,
     gains: Matrix,
     ridge: float,
     geometry: Geometry,
@@ -89,7 +89,7 @@ def refit(
 
 
 @compiled_in_place
-def _bring_into_range(parameters: Reals, gains: Matrix, geometry: Geometry) -> None:
+def _bring_into_range(parameters: Float64Array, gains: Matrix, geometry: Geometry) -> None:
     """Wrap each parameter that is periodic, which turns its gains, and clip each that is not."""
     for path in range(len(parameters)):
         for axis in range(parameters.shape[1]):
@@ -105,7 +105,7 @@ def _bring_into_range(parameters: Reals, gains: Matrix, geometry: Geometry) -> N
 
 
 @compiled
-def normal_equations(atoms: Atoms, residual: Matrix, paths: int) -> Floats:
+def normal_equations(atoms: Atoms, residual: Matrix, paths: int) -> Float32Array:
     """The upper triangle of the atoms' real Gram matrix, with their correlations beside it.
 
     The rows are the paths, then any derivatives of them by each parameter in turn. Atoms are outer
@@ -137,7 +137,9 @@ def normal_equations(atoms: Atoms, residual: Matrix, paths: int) -> Floats:
 
 
 @compiled
-def _with_imaginary_parts(system: Floats, atoms: Atoms, complex_profiles: bool) -> Floats:
+def _with_imaginary_parts(
+    system: Float32Array, atoms: Atoms, complex_profiles: bool
+) -> Float32Array:
     """The normal equations with the whole Gram matrix: rows for each atom, and for i times it."""
     profiles, vectors = atoms.profiles, atoms.vectors.view(np.float32)
     size, groups = len(system), (system.shape[1] - len(system)) // 2
@@ -171,7 +173,7 @@ def _factors_of(row: int, paths: int) -> tuple[int, int]:
 
 
 @compiled
-def _imaginary_gram(parts: Floats) -> Floats:
+def _imaginary_gram(parts: Float32Array) -> Float32Array:
     """Im(aᴴb) for each pair of rows, which hold real and imaginary parts in turn."""
     turned = np.empty(parts.shape, np.float32)
     for row in range(len(parts)):
@@ -181,7 +183,9 @@ def _imaginary_gram(parts: Floats) -> Floats:
 
 
 @compiled
-def parameter_system(system: Floats, gains: Matrix, damping: float, floor: float) -> Floats:
+def parameter_system(
+    system: Float32Array, gains: Matrix, damping: float, floor: float
+) -> Float32Array:
     """The factored Gauss-Newton equations for the parameters, from the derivatives' rows."""
     paths, parts = len(gains), gains.view(np.float32)
     fold = parts.shape[1] // (system.shape[1] - len(system))
@@ -208,7 +212,7 @@ def parameter_system(system: Floats, gains: Matrix, damping: float, floor: float
 
 
 @compiled_in_place
-def cholesky(system: Floats, pivots: int) -> None:
+def cholesky(system: Float32Array, pivots: int) -> None:
     """Factor the first rows of an upper triangle, and any columns beside it, in place.
 
     The other rows become the Schur complement. Four rows at a time, it is as quick as LAPACK.
@@ -237,7 +241,7 @@ def cholesky(system: Floats, pivots: int) -> None:
 
 
 @compiled
-def back_substitute(system: Floats, unknowns: int) -> Floats:
+def back_substitute(system: Float32Array, unknowns: int) -> Float32Array:
     """(right-hand sides, unknowns), from a system that `cholesky` has factored."""
     solution = np.empty((system.shape[1] - len(system), unknowns), np.float32)
     for side in range(len(solution)):
@@ -248,7 +252,7 @@ def back_substitute(system: Floats, unknowns: int) -> Floats:
 
 
 @compiled_in_place
-def dot(longer: Floats, shorter: Floats) -> np.float32:
+def dot(longer: Float32Array, shorter: Float32Array) -> np.float32:
     total = np.float32(0)
     for index in range(len(shorter)):
         total += longer[index] * shorter[index]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Csi, Layout
@@ -40,7 +40,7 @@ class Matrices:
         phases = tap_phases(layout.length, subcarriers_of(layout))
         self._phases = phases.astype(np.complex64)[:, None]
 
-    def of(self, csi: Csi) -> tuple[Matrix, Reals]:
+    def of(self, csi: Csi) -> tuple[Matrix, Float64Array]:
         """(samples, rows, ports) at unit norm, and the norms. Taps' dead antennas must be zeros."""
         layout = self.layout
         samples = csi.reshape(len(csi), layout.ue_antennas, *layout.shape[-2:])
@@ -52,7 +52,7 @@ class Matrices:
         by_row = np.ascontiguousarray(samples.swapaxes(1, 2))
         return by_row.reshape(len(csi), len(self.rows), -1), norm
 
-    def to_csi(self, matrices: Matrix, scales: Reals) -> Csi:
+    def to_csi(self, matrices: Matrix, scales: Float64Array) -> Csi:
         """Undo `of`, with zeros at null subcarriers."""
         layout = self.layout
         samples = matrices.reshape(*matrices.shape[:2], -1, layout.antennas).swapaxes(1, 2)
@@ -77,7 +77,7 @@ class Matrices:
             return response
         return fft.ifft(response, axis=0, norm="ortho") * self._phases.conj()
 
-    def delay_powers(self, response: Matrix, delays: int) -> Floats:
+    def delay_powers(self, response: Matrix, delays: int) -> Float32Array:
         """The power delay profile, at so many delays: the span, or a multiple of it."""
         powers = np.zeros(delays, np.float32)
         for first in range(0, response.shape[1], PORTS_AT_A_TIME):

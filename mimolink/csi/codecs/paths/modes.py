@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.signal.layout import Csi
@@ -17,9 +17,11 @@ class Goal(NamedTuple):
     room: int  # the bits left for the mode
     targets: Shares  # errors that are small enough, or zeros
     rivals: Shares  # the best errors of other modes: a mode may skip what it cannot beat
-    rival_lengths: Integers  # their bits, on the same count as the room
+    rival_lengths: IntArray  # their bits, on the same count as the room
     noise: Shares | None  # None if the input is to be taken as exact
-    matrices: tuple[Matrix, Reals] | None = None  # `Matrices.of` the samples, if that is known
+    matrices: tuple[Matrix, Float64Array] | None = (
+        None  # `Matrices.of` the samples, if that is known
+    )
 
     @classmethod
     def unrivalled(cls, room: int, targets: Shares, noise: Shares | None) -> Self:
@@ -36,7 +38,7 @@ class Goal(NamedTuple):
 
 class Encoded(NamedTuple):
     bits: Bits  # (samples, room)
-    lengths: Integers
+    lengths: IntArray
     errors: Shares  # expected against the clean channel; infinite if skipped
 
     @classmethod

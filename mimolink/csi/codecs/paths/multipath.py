@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.codecs.paths.atoms import (
     Geometry,
     Matrix,
@@ -101,12 +101,12 @@ class Multipath:
         powers = self.matrices.delay_powers(self.matrices.to_response(sample), self.matrices.span)
         return self._dictionary(np.argsort(powers)[-SEARCHED_TAPS:])
 
-    def _dictionary(self, taps: Integers) -> Dictionary:
+    def _dictionary(self, taps: IntArray) -> Dictionary:
         delays = np.add.outer(taps, [-0.25, 0.25]).ravel()
         profiles = delay_profiles(delays.reshape(-1, 1), self.geometry, False)
         return Dictionary(delays, profiles, self.angles, self.vectors, self.sidelobe)
 
-    def _synthesise(self, parameters: Reals, gains: Matrix) -> Matrix:
+    def _synthesise(self, parameters: Float64Array, gains: Matrix) -> Matrix:
         atoms = atoms_of(parameters, self.geometry, False)
         return synthesise(atoms, gains, self.geometry.live, len(self.matrices.positions))
 

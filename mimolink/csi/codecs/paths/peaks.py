@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, correlate_delays, row_energies
 
@@ -15,9 +15,9 @@ SEPARATION = 3.2  # taps or bins between new paths: nearer peaks often come of o
 class Dictionary(NamedTuple):
     """The grid on which new paths are sought, at half a tap and half a bin."""
 
-    delays: Reals
-    profiles: Floats
-    angles: Reals  # (angles, axes), as parameters with no delay
+    delays: Float64Array
+    profiles: Float32Array
+    angles: Float64Array  # (angles, axes), as parameters with no delay
     vectors: Matrix  # (antennas, angles)
     sidelobe: float  # a peak under this share of the highest may be no more than its sidelobe
 
@@ -35,7 +35,9 @@ def sidelobe_of(*masks: NDArray[np.bool_]) -> float:
 
 
 @compiled
-def find_peaks(residual: Matrix, dictionary: Dictionary, geometry: Geometry, found: Reals) -> Reals:
+def find_peaks(
+    residual: Matrix, dictionary: Dictionary, geometry: Geometry, found: Float64Array
+) -> Float64Array:
     """Fill rows of `found` with parameters, strongest first, and return each one's energy."""
     delays, grid = _correlation_powers(residual, dictionary)
     angles, least = dictionary.angles, dictionary.sidelobe * _highest(grid)
@@ -75,7 +77,9 @@ def _is_far(one: float, other: float, period: int) -> bool:
 
 
 @compiled
-def _correlation_powers(residual: Matrix, dictionary: Dictionary) -> tuple[Reals, Floats]:
+def _correlation_powers(
+    residual: Matrix, dictionary: Dictionary
+) -> tuple[Float64Array, Float32Array]:
     """The delays that may hold a peak, and the energy that a path would take at their angles."""
     beams = correlate_delays(dictionary.profiles, residual)
     bounds, strongest = row_energies(beams), 0  # no path can take more than its delay's energy
@@ -94,7 +98,7 @@ def _correlation_powers(residual: Matrix, dictionary: Dictionary) -> tuple[Reals
 
 
 @compiled
-def _beam_powers(beams: Matrix, vectors: Matrix) -> Floats:
+def _beam_powers(beams: Matrix, vectors: Matrix) -> Float32Array:
     """From (delays, ports) to (delays, angles), summed over the groups."""
     antennas, angles = vectors.shape
     matches, groups = np.dot(beams.reshape(-1, antennas), vectors), beams.shape[1] // antennas
@@ -108,7 +112,7 @@ def _beam_powers(beams: Matrix, vectors: Matrix) -> Floats:
 
 
 @compiled_in_place
-def _highest(powers: Floats) -> float:
+def _highest(powers: Float32Array) -> float:
     """Floats above zero are ordered as their bits are, and a maximum of integers is vectorised."""
     ranks, highest = powers.reshape(-1).view(np.int32), np.int32(0)
     for index in range(len(ranks)):

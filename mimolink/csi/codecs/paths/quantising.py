@@ -6,7 +6,7 @@ still to come are moved to cancel its error: Babai's nearest-plane algorithm.
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.core.arrays import Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place, compiled_large
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, phasor
 from mimolink.csi.codecs.paths.fitting import cholesky, dot, parameter_system
@@ -30,9 +30,9 @@ LEAST_POWER = 1.1  # squared steps: a weaker path is not worth its bits
 
 @compiled
 def quantise(
-    parameters: Reals,
+    parameters: Float64Array,
     gains: Matrix,
-    system: Floats,
+    system: Float32Array,
     step: float,
     geometry: Geometry,
     resolution: Resolution,
@@ -68,8 +68,8 @@ def quantise(
 
 @compiled
 def _round_gains(
-    gains: Matrix, system: Floats, step: float, fields: Fields
-) -> tuple[Matrix, Floats]:
+    gains: Matrix, system: Float32Array, step: float, fields: Fields
+) -> tuple[Matrix, Float32Array]:
     """Fill the rings and phases. Returns the new gains, and their errors (2 × groups, paths)."""
     paths, groups = gains.shape
     rounded, errors = gains.copy(), np.zeros((2 * groups, paths), np.float32)
@@ -128,7 +128,7 @@ def _strongest_first(fields: Fields) -> Fields:
 
 
 @compiled_in_place
-def _largest(values: Integers) -> int:
+def _largest(values: IntArray) -> int:
     best = 0
     for index in range(len(values)):
         if values[index] > values[best]:
@@ -144,7 +144,7 @@ def _gain(ring: int, phase: int) -> complex:
 @compiled
 def dequantise(
     fields: Fields, step: float, geometry: Geometry, resolution: Resolution
-) -> tuple[Reals, Matrix]:
+) -> tuple[Float64Array, Matrix]:
     """The paths' parameters and gains. Silence is one path of no gain."""
     head, rings, phases, cells = fields
     parameters = np.zeros((max(head[1], 1), cells.shape[1]))
@@ -161,7 +161,7 @@ def dequantise(
 @compiled_large
 def read_paths(
     bits: Bits, geometry: Geometry, resolution: Resolution
-) -> tuple[Reals, Matrix, float]:
+) -> tuple[Float64Array, Matrix, float]:
     """A codeword's paths: their parameters, their gains in steps, and the step."""
     fields = new_fields(MOST_PATHS, len(geometry.live), resolution.axes)
     read_or_write_fields(fields, resolution, start(bits, True), bits)

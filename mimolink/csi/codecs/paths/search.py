@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled, compiled_in_place, compiled_large
 from mimolink.csi.codecs.paths.atoms import Geometry, Matrix, atoms_of, conjugate_residual, energy
@@ -50,7 +50,7 @@ class PathProblem(NamedTuple):
 class PathSet(NamedTuple):
     """A set of paths, and what sending it is expected to give."""
 
-    parameters: Reals
+    parameters: Float64Array
     gains: Matrix
     step: float
     error: float  # though no less than the target

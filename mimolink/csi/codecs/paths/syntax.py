@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.arithmetic import CIRCLE, Bits, code, code_uniform, edge, put_box
 from mimolink.csi.coding.scale import CODE_OF_ONE, LARGEST_CODE, STEPS
@@ -42,10 +42,10 @@ class Resolution(NamedTuple):
 class Fields(NamedTuple):
     """With the paths in falling order of their largest ring."""
 
-    head: Integers  # the step's code, the number of paths, and the growth rate
-    rings: Integers  # (paths, groups)
-    phases: Integers  # (paths, groups)
-    cells: Integers  # (paths, axes)
+    head: IntArray  # the step's code, the number of paths, and the growth rate
+    rings: IntArray  # (paths, groups)
+    phases: IntArray  # (paths, groups)
+    cells: IntArray  # (paths, axes)
 
 
 @compiled
@@ -60,7 +60,7 @@ def phase_count(ring: int) -> int:
 
 
 @compiled_in_place
-def cell_count(rings: Integers, cells: int) -> int:
+def cell_count(rings: IntArray, cells: int) -> int:
     """The cells along one axis, for a path with these rings."""
     squares = 0
     for ring in rings:
@@ -70,7 +70,7 @@ def cell_count(rings: Integers, cells: int) -> int:
 
 
 @compiled
-def code_scale(state: Integers, bits: Bits, scale_code: int, stride: int) -> int:
+def code_scale(state: IntArray, bits: Bits, scale_code: int, stride: int) -> int:
     """Write the code of a scale, which is a multiple of `stride`, or read it."""
     usual, (lowest, highest), arc = (
         np.zeros((1, 3), np.int64),
@@ -83,7 +83,7 @@ def code_scale(state: Integers, bits: Bits, scale_code: int, stride: int) -> int
 
 @compiled
 def read_or_write_fields(
-    fields: Fields, resolution: Resolution, state: Integers, bits: Bits
+    fields: Fields, resolution: Resolution, state: IntArray, bits: Bits
 ) -> None:
     """Write the fields with an arithmetic coder, or read them, as its `state` says."""
     head, rings, phases, _ = fields
@@ -110,7 +110,7 @@ def read_or_write_fields(
 
 
 @compiled_in_place
-def _read_or_write_rings(fields: Fields, state: Integers, bits: Bits, boxes: Integers) -> None:
+def _read_or_write_rings(fields: Fields, state: IntArray, bits: Bits, boxes: IntArray) -> None:
     """From the weakest path up, so that their order is worth the bits that it saves."""
     head, rings, _, _ = fields
     groups, arc, largest = rings.shape[1], CIRCLE // RINGS, 1
@@ -135,7 +135,7 @@ def _read_or_write_rings(fields: Fields, state: Integers, bits: Bits, boxes: Int
 
 @compiled
 def _read_or_write_parameters(
-    fields: Fields, resolution: Resolution, state: Integers, bits: Bits, boxes: Integers
+    fields: Fields, resolution: Resolution, state: IntArray, bits: Bits, boxes: IntArray
 ) -> None:
     """Each path's angles and delay, under an adaptive prior that favours those of earlier paths."""
     head, rings, _, cells = fields
@@ -178,7 +178,7 @@ def _read_or_write_parameters(
 
 @compiled_in_place
 def _put_clusters(
-    boxes: Integers, centres: Integers, widths: Integers, weights: Integers, affinity: Integers
+    boxes: IntArray, centres: IntArray, widths: IntArray, weights: IntArray, affinity: IntArray
 ) -> int:
     """Put a box of each width around each centre. Returns the centres' total affinity."""
     for scale in range(len(widths)):
@@ -208,7 +208,7 @@ def _distance(one: int, other: int) -> int:
 
 @compiled_in_place
 def _adapt_weights(
-    centres: Integers, cell: int, widths: Integers, weights: Integers, affinity: Integers
+    centres: IntArray, cell: int, widths: IntArray, weights: IntArray, affinity: IntArray
 ) -> None:
     """Add weight to the width of box under which the last centre was most likely."""
     best, most, last = 0, 0, centres[-1]

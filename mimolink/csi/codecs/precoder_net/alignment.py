@@ -7,7 +7,7 @@ the panel's two-dimensional DFT beams, which both polarisations share.
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes, Floats, Integers, Reals
+from mimolink.core.arrays import Complex128Array, Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled_in_place
 from mimolink.csi.codecs.precoder_net.beams import BeamSearch
 from mimolink.csi.coding.bitstream import width_for
@@ -46,7 +46,7 @@ class LayerAligner:
     def side_widths(self, rank: int) -> list[int]:
         return [width_for((self._later if i else self._first).choices) for i in range(rank)]
 
-    def align(self, precoders: Csi) -> tuple[Floats, Integers]:
+    def align(self, precoders: Csi) -> tuple[Float32Array, IntArray]:
         """(samples, subbands, ports, rank) to tokens, and side information (samples, rank).
 
         The tokens are (samples, rank, subbands, 2 * ports).
@@ -67,36 +67,41 @@ class LayerAligner:
         tokens = (layers * self._smoothing_turns(layers)[..., None]).astype(np.complex64)
         return tokens.view(np.float32).reshape(samples, rank, subbands, -1), side
 
-    def restore(self, tokens: Floats, side: Integers) -> Complexes:
+    def restore(self, tokens: Float32Array, side: IntArray) -> Complex128Array:
         """Undo `align`, but to (samples, subbands, rank, ports)."""
         polarisations, subbands = self.panel.polarisations, tokens.shape[-2]
         on_beams = tokens.view(np.complex64).reshape(*side.shape, subbands, polarisations, -1)
-        layers: Complexes = on_beams.swapaxes(2, 3) @ self._from_beams
+        layers: Complex128Array = on_beams.swapaxes(2, 3) @ self._from_beams
         layers *= self._steering(self._first, side[:, :1])
         if side.shape[1] > 1:
             layers[:, 1:] *= self._steering(self._later, side[:, 1:])
         layers = _mixed(self._mixing @ self._orders[side % polarisations], layers)
         return layers.transpose(0, 3, 1, 2, 4).reshape(len(side), subbands, side.shape[1], -1)
 
-    def _steering(self, search: BeamSearch, side: Integers) -> Csi:
+    def _steering(self, search: BeamSearch, side: IntArray) -> Csi:
         """To multiply layers by. An index past the end of a grid wraps round."""
         directions = side // self.panel.polarisations
         return search.steering.take(directions, axis=0, mode="wrap")[:, :, None, None]
 
-    def _smoothing_turns(self, layers: Complexes) -> Complexes:
+    def _smoothing_turns(self, layers: Complex128Array) -> Complex128Array:
         """For each subband of (layers, subbands, ports)."""
         turns = np.empty((len(layers), 2, layers.shape[1]), complex)
         _smooth(layers[..., 0].copy(), layers @ layers.mT.conj(), self._smoothers, turns)
         return turns[:, 0]
 
 
-def _mixed(matrices: Complexes, layers: Csi | Complexes) -> Complexes:
+def _mixed(matrices: Complex128Array, layers: Csi | Complex128Array) -> Complex128Array:
     """With their polarisations mixed."""
     return (matrices @ layers.reshape(*layers.shape[:3], -1)).reshape(layers.shape)
 
 
 @compiled_in_place
-def _smooth(broadside: Complexes, overlaps: Complexes, smoothers: Reals, turns: Complexes) -> None:
+def _smooth(
+    broadside: Complex128Array,
+    overlaps: Complex128Array,
+    smoothers: Float64Array,
+    turns: Complex128Array,
+) -> None:
     """Turn each subband, round by round, to the phase of the others that a smoother weighs.
 
     Then turn them all, so that the broadside beam's sum is real. turns[:, 1] is scratch memory.

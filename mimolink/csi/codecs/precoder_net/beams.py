@@ -5,7 +5,7 @@ A lag is a step across the panel, in columns and rows. There are far fewer than 
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes, Integers
+from mimolink.core.arrays import Complex128Array, IntArray
 from mimolink.csi.signal.layout import Panel
 from mimolink.csi.signal.panel import Directions, steering
 
@@ -23,7 +23,7 @@ class BeamSearch:
         counts = np.where(lags[0], 2, 1)  # a step across columns stands for its opposite too
         self._phases = (counts * np.exp(-2j * np.pi * directions @ lags)).view(np.float64).T
 
-    def strongest(self, layers: Complexes) -> Integers:
+    def strongest(self, layers: Complex128Array) -> IntArray:
         """Of (..., polarisations, subbands, elements): direction * polarisations + polarisation."""
         products = (layers.mT @ layers.conj()).reshape(*layers.shape[:-2], -1)
         correlations = np.vecdot(self._has_partner, products.take(self._pairs, axis=-1))

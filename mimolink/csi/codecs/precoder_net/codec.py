@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mimolink.core.arrays import Floats
+from mimolink.core.arrays import Float32Array
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Validated
 from mimolink.csi.codecs.precoder_net.alignment import LayerAligner
@@ -46,10 +46,10 @@ class _Format:
     side: BitFields
     summary: TrellisQuantiser
     cells: TrellisQuantiser
-    conditions: Floats  # with a row for each layer
+    conditions: Float32Array  # with a row for each layer
     summary_allocation: Allocation  # likewise
 
-    def for_batch(self, samples: int) -> tuple[Floats, Allocation]:
+    def for_batch(self, samples: int) -> tuple[Float32Array, Allocation]:
         """The conditions and the summaries' allocation, for each layer of each sample."""
         layers = np.arange(samples * len(self.conditions)) % len(self.conditions)
         allocation = Allocation(*(part.take(layers, 0) for part in self.summary_allocation))
@@ -142,7 +142,7 @@ class PrecoderNetCodec(PrecoderCodec):
         )
 
     def _predict_cells(
-        self, bits: Bits, form: _Format, summary_allocation: Allocation, conditions: Floats
+        self, bits: Bits, form: _Format, summary_allocation: Allocation, conditions: Float32Array
     ) -> tuple[Cells, Allocation]:
         """What both ends know of the cells and their bits, from the summaries as they were sent."""
         cells = self.prior.of_cells(form.summary.restore(bits, summary_allocation), conditions)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes
+from mimolink.core.arrays import Complex128Array
 
 LATER_WEIGHT = 0.7  # how far a layer is trusted, beside the one before
 LEAST_ENERGY = 1e-20  # so that layers which are not independent stay finite
 
 
-def nearest_orthonormal(layers: Complexes) -> Complexes:
+def nearest_orthonormal(layers: Complex128Array) -> Complex128Array:
     """(..., rank, ports) to (AAᴴ)^-½ A, where A's rows are the layers, scaled to their trust."""
     rank, energies = layers.shape[-2], np.vecdot(layers, layers).real + LEAST_ENERGY
     layers = layers * (LATER_WEIGHT ** np.arange(rank) / np.sqrt(energies))[..., None]

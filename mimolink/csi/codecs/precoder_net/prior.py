@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Floats, Reals
+from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.core.compiled import compiled_in_place
 from mimolink.csi.codecs.precoder_net.gain_shape import join_gain
 from mimolink.csi.codecs.precoder_net.trellis import LEVELS, MOST_RATE
@@ -28,7 +28,7 @@ MEAN_SCALE, VARIANCE_SCALE = 0.03, 2
 BLOCK = 8  # rows that share each load of the weights
 
 
-def condition(layer: int, bits: int, samples: int) -> Floats:
+def condition(layer: int, bits: int, samples: int) -> Float32Array:
     """What every network is told, for each sample: the layer, one-hot, and the log of its bits."""
     row = np.append(np.eye(MOST_RANK)[layer], math.log(bits / USUAL_BITS))
     fixed = np.rint(row * 2**FRACTION_BITS) / 2**FRACTION_BITS
@@ -38,17 +38,17 @@ def condition(layer: int, bits: int, samples: int) -> Floats:
 class Cells(NamedTuple):
     """What a summary says of the cells. Each has a real and an imaginary part."""
 
-    means: Reals  # (rows, 2 * cells)
-    deviations: Reals
-    log_variances: Reals  # (rows, 1 + 2 * cells), with that of the cells' gain first
+    means: Float64Array  # (rows, 2 * cells)
+    deviations: Float64Array
+    log_variances: Float64Array  # (rows, 1 + 2 * cells), with that of the cells' gain first
 
 
 @dataclass(frozen=True)
 class Prior:
     """weights: those of trainer.precoder.network.Prior, by name."""
 
-    weights: dict[str, Reals]
-    levels: Floats
+    weights: dict[str, Float64Array]
+    levels: Float32Array
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Prior":
@@ -86,11 +86,11 @@ class Prior:
         share = 1 / (1 + math.exp(-offset - slope * math.log(bits / USUAL_BITS)))
         return min(round(share * bits), MOST_RATE * self.weights["summary_log_variances"].shape[1])
 
-    def of_summary(self, layers: int) -> Reals:
+    def of_summary(self, layers: int) -> Float64Array:
         """(layers, values): log variances."""
         return self.weights["summary_log_variances"][:layers]
 
-    def of_cells(self, summaries: Floats, conditions: Floats) -> Cells:
+    def of_cells(self, summaries: Float32Array, conditions: Float32Array) -> Cells:
         """summaries: as they were sent."""
         inputs = np.concatenate([summaries, conditions], axis=1, dtype=np.float64)
         hidden = np.maximum(self._dense("input", inputs), 0)
@@ -103,7 +103,7 @@ class Prior:
         deviations = np.exp2(by_cell[:, 1:] / 2).repeat(2, axis=1)
         return Cells(means, deviations, by_cell.repeat(2, axis=1)[:, 1:].copy())
 
-    def _dense(self, name: str, inputs: Reals) -> Reals:
+    def _dense(self, name: str, inputs: Float64Array) -> Float64Array:
         weights, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         outputs = np.empty((len(inputs), len(bias)))
         _dense(inputs.copy(), weights, bias, outputs)
@@ -111,7 +111,9 @@ class Prior:
 
 
 @compiled_in_place
-def _dense(inputs: Reals, weights: Reals, bias: Reals, outputs: Reals) -> None:
+def _dense(
+    inputs: Float64Array, weights: Float64Array, bias: Float64Array, outputs: Float64Array
+) -> None:
     """Round the inputs to fixed point, in place, and apply a layer. BLAS is slow for a few rows."""
     rows, size = inputs.shape
     for row in range(rows):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mimolink.core.arrays import Floats, Integers, Reals
+from mimolink.core.arrays import Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.bitstream import Bits
 from mimolink.csi.coding.viterbi import ANY, best_windows, new_bits
@@ -32,7 +32,7 @@ FIDELITIES = _KEPT.astype(np.float32)
 SPREADS = (np.sqrt(_KEPT) * (1 + HEADROOM * _KEPT**8)).astype(np.float16).astype(np.float32)
 
 
-def levels_by_turn(levels: Floats) -> Floats:
+def levels_by_turn(levels: Float32Array) -> Float32Array:
     """LEVELS unit Gaussians to each turn's WINDOWS of them, end to end in one row.
 
     A model indexes them with a window's newest bit lowest, and the search has it highest.
@@ -45,25 +45,25 @@ def levels_by_turn(levels: Floats) -> Floats:
 class Allocation(NamedTuple):
     """How each row shares out its bits. Values take turns, from the largest variance down."""
 
-    turns: Integers  # (rows,): the values that get any bits
-    order: Integers  # each turn's value
-    shifts: Integers  # the bits that each turn adds
-    rates: Integers  # by value, in parts
+    turns: IntArray  # (rows,): the values that get any bits
+    order: IntArray  # each turn's value
+    shifts: IntArray  # the bits that each turn adds
+    rates: IntArray  # by value, in parts
 
     @property
-    def fidelities(self) -> Floats:
+    def fidelities(self) -> Float32Array:
         return FIDELITIES.take(self.rates)
 
 
 class TrellisQuantiser:
     """A sample has a row of values for each layer, and one row of bits for them all."""
 
-    def __init__(self, starts: Integers, bits: Integers, levels: Floats) -> None:
+    def __init__(self, starts: IntArray, bits: IntArray, levels: Float32Array) -> None:
         """starts, bits: each layer's first bit, and its bits. levels: from `levels_by_turn`."""
         self._starts, self._bits, self._most_bits = starts, bits, bits.max()
         self._levels = levels
 
-    def allocate(self, log_variances: Reals) -> Allocation:
+    def allocate(self, log_variances: Float64Array) -> Allocation:
         """log_variances: (rows, values), in bits."""
         rows, values = log_variances.shape
         if self._most_bits > MOST_RATE * values:  # the loops check no bounds
@@ -72,11 +72,11 @@ class TrellisQuantiser:
         _water_fill(log_variances, self._bits, *allocation)
         return allocation
 
-    def quantise(self, values: Floats, allocation: Allocation, bits: Bits) -> None:
+    def quantise(self, values: Float32Array, allocation: Allocation, bits: Bits) -> None:
         """Write each layer's part of `bits`."""
         _quantise(values, self._starts, self._levels, *allocation, bits)
 
-    def restore(self, bits: Bits, allocation: Allocation) -> Floats:
+    def restore(self, bits: Bits, allocation: Allocation) -> Float32Array:
         values = np.zeros(allocation.rates.shape, np.float32)
         _restore(bits, self._starts, self._levels, *allocation, values)
         return values
@@ -84,12 +84,12 @@ class TrellisQuantiser:
 
 @compiled
 def _water_fill(
-    log_variances: Reals,
-    layer_bits: Integers,
-    turns: Integers,
-    order: Integers,
-    shifts: Integers,
-    rates: Integers,
+    log_variances: Float64Array,
+    layer_bits: IntArray,
+    turns: IntArray,
+    order: IntArray,
+    shifts: IntArray,
+    rates: IntArray,
 ) -> None:
     """Reverse water-filling, in parts of a bit. Of equal claims to a part, the first has it."""
     values = log_variances.shape[1]
@@ -119,7 +119,7 @@ def _water_fill(
 
 
 @compiled_in_place
-def _water_level(heights: Integers, parts: int) -> int:
+def _water_level(heights: IntArray, parts: int) -> int:
     """A level that spends no more than these parts, where one lower spends them all."""
     low = high = heights[0]
     for value in range(len(heights)):
@@ -132,7 +132,7 @@ def _water_level(heights: Integers, parts: int) -> int:
 
 
 @compiled_in_place
-def _parts_above(heights: Integers, level: int) -> int:
+def _parts_above(heights: IntArray, level: int) -> int:
     parts = 0
     for value in range(len(heights)):
         parts += min(max(heights[value] - level, 0), PARTS * MOST_RATE)
@@ -140,7 +140,7 @@ def _parts_above(heights: Integers, level: int) -> int:
 
 
 @compiled_in_place
-def _sorted_position(keys: Reals, index: int) -> int:
+def _sorted_position(keys: Float64Array, index: int) -> int:
     """Of one key, in a stable sort from the largest down."""
     own, place = keys[index], 0
     for other in range(len(keys)):
@@ -150,13 +150,13 @@ def _sorted_position(keys: Reals, index: int) -> int:
 
 @compiled
 def _quantise(
-    values: Floats,
-    first_bits: Integers,
-    levels: Floats,
-    turns: Integers,
-    order: Integers,
-    shifts: Integers,
-    rates: Integers,
+    values: Float32Array,
+    first_bits: IntArray,
+    levels: Float32Array,
+    turns: IntArray,
+    order: IntArray,
+    shifts: IntArray,
+    rates: IntArray,
     bits: Bits,
 ) -> None:
     """A value's error is weighed by the inverse of what its rate is expected to leave."""
@@ -178,13 +178,13 @@ def _quantise(
 @compiled_in_place
 def _restore(
     bits: Bits,
-    first_bits: Integers,
-    levels: Floats,
-    turns: Integers,
-    order: Integers,
-    shifts: Integers,
-    rates: Integers,
-    values: Floats,
+    first_bits: IntArray,
+    levels: Float32Array,
+    turns: IntArray,
+    order: IntArray,
+    shifts: IntArray,
+    rates: IntArray,
+    values: Float32Array,
 ) -> None:
     for row in range(len(values)):
         sample, first = row // len(first_bits), first_bits[row % len(first_bits)]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Complexes, Floats, Integers, Reals
+from mimolink.core.arrays import Complex128Array, Float32Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place, read_only
 from mimolink.csi.codecs.transnet.beams import (
     OVERSAMPLING,
@@ -57,7 +57,7 @@ class Aligner:
         sent = [width_for(OVERSAMPLING * spec.antennas), spec.phase_bits, shift_bits] * beams
         return [SCALE_BITS, *sent, *[0] * BEAM_FIELDS * (spec.beams - beams)]
 
-    def align(self, csi: Csi) -> tuple[Tokens, Integers]:
+    def align(self, csi: Csi) -> tuple[Tokens, IntArray]:
         """(samples, angles, taps) to tokens (samples, tokens, 2 * taps) and side information."""
         spec, count = self.spec, len(csi)
         if csi.shape[1:] != (spec.antennas, spec.taps):  # the loops check no bounds
@@ -69,7 +69,7 @@ class Aligner:
         _align(read_only(np.asarray(csi, np.complex64)), *tables, *settings, tokens, side)
         return tokens.view(np.float32), side
 
-    def restore(self, tokens: Tokens, side: Integers, beams: int) -> Csi:
+    def restore(self, tokens: Tokens, side: IntArray, beams: int) -> Csi:
         """Undo `align`, from the first beams alone."""
         spec = self.spec
         csi = np.empty((len(tokens), spec.antennas, spec.taps), np.complex64)
@@ -79,7 +79,7 @@ class Aligner:
         return csi
 
     def errors(
-        self, csi: Csi, tokens: Tokens, side: Integers, decoded: Tokens, beams: int
+        self, csi: Csi, tokens: Tokens, side: IntArray, decoded: Tokens, beams: int
     ) -> Ratios:
         """Each sample's normalised error, if it were restored from the first decoded tokens.
 
@@ -94,14 +94,14 @@ class Aligner:
 @compiled
 def _align(
     csi: Csi,
-    fixed_phases: Complexes,
-    steering: Reals,
+    fixed_phases: Complex128Array,
+    steering: Float64Array,
     tables: SearchTables,
     beams: int,
     phases: int,
     shifted: bool,
     tokens: Csi,
-    side: Integers,
+    side: IntArray,
 ) -> None:
     samples, angles, taps = csi.shape
     parts, profile_parts = empty_matrix(angles, 2 * taps), empty_matrix(beams, 2 * taps)
@@ -135,9 +135,9 @@ def _align(
 @compiled
 def _restore(
     tokens: Csi,
-    side: Integers,
-    fixed_phases: Complexes,
-    steering: Reals,
+    side: IntArray,
+    fixed_phases: Complex128Array,
+    steering: Float64Array,
     beams: int,
     phases: int,
     csi: Csi,
@@ -167,7 +167,7 @@ def _restore(
 
 @compiled_in_place
 def _errors(
-    parts: Floats, tokens: Tokens, side: Integers, decoded: Tokens, sent: int, errors: Ratios
+    parts: Float32Array, tokens: Tokens, side: IntArray, decoded: Tokens, sent: int, errors: Ratios
 ) -> None:
     """The beams are orthonormal, so each token that is sent trades its energy for its error."""
     channels = len(tokens) // len(parts)
@@ -189,7 +189,7 @@ def _errors(
 
 
 @compiled_in_place
-def _multiply(a: Reals, b: Reals, out: Reals) -> None:
+def _multiply(a: Float64Array, b: Float64Array, out: Float64Array) -> None:
     """out = a @ b. It takes four of b's rows at a time, which is as quick as BLAS at this size."""
     whole = len(b) - len(b) % 4
     for row in range(len(out)):
@@ -206,7 +206,7 @@ def _multiply(a: Reals, b: Reals, out: Reals) -> None:
 
 
 @compiled_in_place
-def _strongest_tap(profile: Complexes) -> int:
+def _strongest_tap(profile: Complex128Array) -> int:
     peak, most = 0, 0.0
     for tap in range(len(profile)):
         power = profile[tap].real * profile[tap].real + profile[tap].imag * profile[tap].imag
@@ -216,7 +216,9 @@ def _strongest_tap(profile: Complexes) -> int:
 
 
 @compiled_in_place
-def _roll(source: Csi | Complexes, shift: int, gain: complex, target: Csi | Complexes) -> None:
+def _roll(
+    source: Csi | Complex128Array, shift: int, gain: complex, target: Csi | Complex128Array
+) -> None:
     """target[tap] = gain * source[tap + shift], round the ends."""
     shift %= len(source)
     later, wrapped = source[shift:], target[len(source) - shift :]

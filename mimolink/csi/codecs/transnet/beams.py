@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes, Integers, Reals
+from mimolink.core.arrays import Complex128Array, Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.signal.transforms import angle_matrix
 
@@ -24,16 +24,18 @@ LEAST_NEW_SHARE = 0.01  # of a beam's energy, outside the span of the earlier be
 LEAST_NEW_NORM = 1e-3  # for a decoder, which may be sent one direction twice
 LINE_VALUES = 8  # in a cache line
 
-SearchTables = tuple[Reals, Reals, Reals, Reals]  # numba finds a named tuple's type slowly
+SearchTables = tuple[
+    Float64Array, Float64Array, Float64Array, Float64Array
+]  # numba finds a named tuple's type slowly
 
 
-def angle_phases(antennas: int) -> Complexes:
+def angle_phases(antennas: int) -> Complex128Array:
     """The phase that every steering vector has at each angle."""
     angles = np.arange(antennas) - antennas // 2
     return np.exp(-1j * np.pi * angles * (antennas - 1) / antennas)
 
 
-def steering_vectors(antennas: int, derivative: int = 0) -> Reals:
+def steering_vectors(antennas: int, derivative: int = 0) -> Float64Array:
     """(directions, angles), of unit length; or their derivative by direction, in radians."""
     radians = 2 * np.pi * np.arange(OVERSAMPLING * antennas) / (OVERSAMPLING * antennas)
     places = 1j * (np.arange(antennas) - (antennas - 1) / 2)
@@ -41,7 +43,7 @@ def steering_vectors(antennas: int, derivative: int = 0) -> Reals:
     return (on_array @ angle_matrix(antennas).T / angle_phases(antennas)).real.copy()
 
 
-def interpolation_weights(antennas: int, directions: Integers, coarse: Integers) -> Reals:
+def interpolation_weights(antennas: int, directions: IntArray, coarse: IntArray) -> Float64Array:
     """(directions, coarse): the Dirichlet kernel, which gives any power from the coarse ones.
 
     It is exact, since power against direction has only 2N - 1 Fourier terms for N antennas.
@@ -71,7 +73,11 @@ def search_tables(antennas: int) -> SearchTables:
 
 @compiled
 def find_beams(
-    channel: Reals, steering: Reals, tables: SearchTables, basis: Reals, directions: Integers
+    channel: Float64Array,
+    steering: Float64Array,
+    tables: SearchTables,
+    basis: Float64Array,
+    directions: IntArray,
 ) -> None:
     """Fill `basis`, (beams, angles), and `directions`."""
     halfway, slopes, hermite, weights = tables
@@ -92,7 +98,7 @@ def find_beams(
 
 
 @compiled_in_place
-def extend_basis(basis: Reals, count: int, steering: Reals) -> None:
+def extend_basis(basis: Float64Array, count: int, steering: Float64Array) -> None:
     """Modified Gram-Schmidt: basis[count] becomes the new part of `steering`, at unit length."""
     vector = basis[count]
     for angle in range(len(vector)):
@@ -107,7 +113,7 @@ def extend_basis(basis: Reals, count: int, steering: Reals) -> None:
 
 
 @compiled
-def empty_matrix(rows: int, columns: int) -> Reals:
+def empty_matrix(rows: int, columns: int) -> Float64Array:
     """It starts at a cache line, which makes these short loops a third quicker."""
     memory = np.empty(rows * columns + LINE_VALUES)
     start = -(np.int64(memory.ctypes.data) // memory.itemsize) % LINE_VALUES
@@ -115,7 +121,7 @@ def empty_matrix(rows: int, columns: int) -> Reals:
 
 
 @compiled_in_place
-def dot(first: Reals, second: Reals) -> float:
+def dot(first: Float64Array, second: Float64Array) -> float:
     """Over the length of `first`. On so few values, it is quicker than BLAS."""
     total = 0.0
     for index in range(len(first)):
@@ -124,7 +130,7 @@ def dot(first: Reals, second: Reals) -> float:
 
 
 @compiled_in_place
-def _gram(rows: Reals, out: Reals) -> None:
+def _gram(rows: Float64Array, out: Float64Array) -> None:
     """out = rows @ rows.T. Four rows at a time share each load of a fifth."""
     last = len(rows) - 1
     for i in range(0, len(rows), 4):
@@ -141,7 +147,12 @@ def _gram(rows: Reals, out: Reals) -> None:
 
 @compiled_in_place
 def _take_out(
-    v: Reals, w: Reals, covariance: Reals, halfway: Reals, powers: Reals, shares: Reals
+    v: Float64Array,
+    w: Float64Array,
+    covariance: Float64Array,
+    halfway: Float64Array,
+    powers: Float64Array,
+    shares: Float64Array,
 ) -> None:
     """Taking the unit vector v out of the residual adds vwᵀ + wvᵀ to C, for w = v(vᵀCv)/2 - Cv."""
     for i in range(len(v)):
@@ -164,7 +175,7 @@ def _take_out(
 
 
 @compiled_in_place
-def _best_direction(powers: Reals, shares: Reals, weights: Reals) -> int:
+def _best_direction(powers: Float64Array, shares: Float64Array, weights: Float64Array) -> int:
     count, best, most = len(powers), 0, -math.inf
     for coarse in range(count):
         gain = _gain(powers[coarse], shares[coarse])

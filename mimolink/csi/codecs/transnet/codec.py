@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from mimolink.core import limits
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec, Cost, Scored, Validated
 from mimolink.csi.codecs.transnet.alignment import Aligner, Tokens
@@ -143,14 +143,14 @@ class TransNetCodec(Codec):
         values = self.spec.values * header.layout.ue_antennas
         return Validated.at(self._channel_bits(header), self._validation, values)
 
-    def _quantised(self, tokens: Tokens, side: Integers, form: Format) -> Integers:
+    def _quantised(self, tokens: Tokens, side: IntArray, form: Format) -> IntArray:
         """Each channel's fields."""
         return np.concatenate([side, form.compander.quantise(self.encoder(tokens))], axis=1)
 
-    def _tokens(self, fields: Integers, form: Format) -> Tokens:
+    def _tokens(self, fields: IntArray, form: Format) -> Tokens:
         return self.decoder(form.compander.restore(fields[:, self.aligner.side_fields :]))
 
-    def _joined(self, offsets: Integers, rows: Packed, form: Format, header: Header) -> Packed:
+    def _joined(self, offsets: IntArray, rows: Packed, form: Format, header: Header) -> Packed:
         """Codewords, from each sample's offset and each channel's row of bytes."""
         if header.bits == form.fields.bits:  # there is one channel, and no offset
             return rows
@@ -158,7 +158,7 @@ class TransNetCodec(Codec):
         channels = unpack_bits(rows, form.fields.used).reshape(len(offsets), -1)
         return pack_bits(np.concatenate([offset, channels], axis=1), header.bits)
 
-    def _split(self, packed: Packed, form: Format, header: Header) -> tuple[Integers, Packed]:
+    def _split(self, packed: Packed, form: Format, header: Header) -> tuple[IntArray, Packed]:
         """Undo `_joined`."""
         if header.bits == form.fields.bits:
             return np.zeros(len(packed), np.int64), packed

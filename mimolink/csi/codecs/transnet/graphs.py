@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mimolink.core.arrays import Complexes
+from mimolink.core.arrays import Complex128Array
 from mimolink.csi.codecs.transnet.alignment import BEAM_FIELDS, NORM, Aligner
 from mimolink.csi.codecs.transnet.beams import (
     LEAST_NEW_NORM,
@@ -240,7 +240,7 @@ def _centre(profiles: Value, aligner: Aligner) -> tuple[Value, Value, Value]:
     return tokens, phases.reshape(spec.beams, 1), peaks.reshape(spec.beams, 1)
 
 
-def _phase_table(aligner: Aligner) -> Complexes:
+def _phase_table(aligner: Aligner) -> Complex128Array:
     """(phases, 1)."""
     phases = 2**aligner.spec.phase_bits
     return np.exp(2j * np.pi * np.arange(phases)[:, None] / phases)
@@ -252,7 +252,9 @@ def _rolled(rows: Value, shifts: Value, taps: int, sign: int) -> Value:
     return rows.graph.GatherElements(rows, rows.graph.Gather(sources, shifts), axis=2)
 
 
-def _multiplied(rows: Value, taps: int, factors: Complexes, choices: Value | None = None) -> Value:
+def _multiplied(
+    rows: Value, taps: int, factors: Complex128Array, choices: Value | None = None
+) -> Value:
     """Times complex (rows, taps), or each row times the one of (choices, 1) that it names."""
     real, imaginary = (
         part.repeat(2, axis=1) if choices is None else rows.graph.Gather(part, choices)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Reals, evenly_spaced
+from mimolink.core.arrays import Float64Array, evenly_spaced
 from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.correction import Correction
@@ -55,8 +55,8 @@ class GainFit(NamedTuple):
     """Each is (rows, antennas)."""
 
     gains: Csi
-    powers: Reals  # of the reports,
-    explained: Reals  # and of the part of them that the paths explain
+    powers: Float64Array  # of the reports,
+    explained: Float64Array  # and of the part of them that the paths explain
 
 
 def refit_gains(csi: Csi, correction: Correction, most_paths: int) -> GainFit:

@@ -17,7 +17,7 @@ from mimolink.csi.codecs.interface import Codec, Validated
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.codecs.quantity import CHANNEL, Quantity
 from mimolink.csi.coding.modes import Prefix
-from mimolink.csi.compose.best_of import BestOf, Mode
+from mimolink.csi.compose.best_of import BestOf, Candidate
 from mimolink.csi.compose.calibrated import CalibratedCodec
 from mimolink.csi.signal.calibration import Calibration
 from mimolink.csi.signal.layout import Layout
@@ -49,10 +49,10 @@ class SiteCodec(BestOf):
         files = {CALIBRATION: calibration.to_bytes(), BASIS: basis.to_bytes() if basis else b""}
         return cls(name, spec, files, paths, {})
 
-    def modes(self, header: Header) -> Sequence[Mode]:
-        def mode(prefix: Prefix, codec: Codec, tried_above: float = 0) -> Mode:
+    def modes(self, header: Header) -> Sequence[Candidate]:
+        def mode(prefix: Prefix, codec: Codec, tried_above: float = 0) -> Candidate:
             own = replace(header, bits=header.bits - len(prefix))
-            return Mode(prefix, Plan(codec, own), tried_above)
+            return Candidate(prefix, Plan(codec, own), tried_above)
 
         fitted, start = self._fitted, (0,) * bool(self._fitted)
         modes = [mode((1,), fitted)] if fitted else []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.csi.compose.tracking.memory import STEPS, Frame, Memory
 from mimolink.csi.compose.tracking.syntax import MOST_INTEGER, integers_cost
 from mimolink.csi.signal.timing import strongest_delays
@@ -27,8 +27,8 @@ LOUDEST, WIDEST = 100, 20  # in nepers: a level past float32's range, and a chai
 
 
 class Alignment(NamedTuple):
-    values: Reals  # a delay in turns a subcarrier, then each chain's log gain and its phase
-    mixing: Reals  # lower triangular: from the integers to the values' changes, in strides
+    values: Float64Array  # a delay in turns a subcarrier, then each chain's log gain and its phase
+    mixing: Float64Array  # lower triangular: from the integers to the values' changes, in strides
 
     @property
     def level(self) -> float:
@@ -38,7 +38,7 @@ class Alignment(NamedTuple):
 class PoseCoder:
     """For responses of (UE antennas, subcarriers, ports). The first integer is the coarseness."""
 
-    def __init__(self, shape: tuple[int, ...], positions: Integers) -> None:
+    def __init__(self, shape: tuple[int, ...], positions: IntArray) -> None:
         rows, _, ports = shape
         apart = ports <= MOST_CHAIN_PORTS and rows * ports <= MOST_CHAINS
         self._chains = (rows, 1, ports) if apart else (1, 1, 1)
@@ -58,7 +58,7 @@ class PoseCoder:
 
     def measure(
         self, response: Frame, expected: Frame, last: Alignment, level: float, floor: float
-    ) -> Reals:
+    ) -> Float64Array:
         """The values that take `expected` to a response of unit norm, and then to `level`."""
         products = response * expected.conj()
         by_chain = products.swapaxes(0, 1) if self._summed == (1,) else products.sum((0, 2))
@@ -70,7 +70,9 @@ class PoseCoder:
         gains = np.log((own + floor**2) / (held / (held.sum() or 1) + floor**2)) / 2
         return np.append(delay, np.column_stack([level + gains, phases]))
 
-    def quantise(self, wanted: Reals, last: Alignment, memory: Memory, room: int) -> Integers:
+    def quantise(
+        self, wanted: Float64Array, last: Alignment, memory: Memory, room: int
+    ) -> IntArray:
         """Each value in turn, given those before it (Babai's rounding)."""
         for coarseness in COARSENESS:
             strides = self._strides_at(coarseness, memory)
@@ -84,7 +86,7 @@ class PoseCoder:
                 break
         return np.array(integers)
 
-    def after(self, last: Alignment, integers: Integers, memory: Memory) -> Alignment:
+    def after(self, last: Alignment, integers: IntArray, memory: Memory) -> Alignment:
         strides, sent = self._strides_at(int(integers[0]), memory), integers[1:]
         spreads = memory.spreads[3:]
         steady = spreads * STEPS[memory.step] * STRIDE < WRAPPING
@@ -100,7 +102,7 @@ class PoseCoder:
         chains = np.exp(np.clip(values[1::2] - level, -WIDEST, WIDEST) + 1j * values[2::2])
         return chains.reshape(self._chains) * self._ramp(values[0])
 
-    def _strides_at(self, coarseness: int, memory: Memory) -> Reals:
+    def _strides_at(self, coarseness: int, memory: Memory) -> Float64Array:
         factor = 2 ** (min(abs(coarseness), len(COARSENESS)) / 2)
         return np.asarray(STRIDE * STEPS[memory.step] * factor * self._strides)
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import Codec, Cost, Step
 from mimolink.csi.codecs.nesting import SLOT_BITS, Periodic, Tracked
@@ -85,7 +85,7 @@ class TrackingCodec(Codec):
             raise InvalidInputError("tracking needs a fixed --rank and --bits, and no target NMSE.")
         if bits < PREFIX_BITS + header.bits:
             raise InvalidInputError(f"{header.codec} makes no tracked reports of {bits} bits.")
-        self.own_header = replace(header, nesting=Tracked(TRACKER, header.as_part), bits=bits)
+        self.own_header = replace(header, nesting=Tracked(TRACKER, header.as_payload), bits=bits)
         self.quantity, self._bits = header.quantity, bits
         self.name, self.id = codec.name, self.own_header.model_id
         self._frames = _frames(codec, header)
@@ -182,7 +182,7 @@ class TrackingCodec(Codec):
         return Step(pack_bits(np.hstack(bits), self._bits), recovered, later)
 
     def _after_update(
-        self, packed: Packed, integers: Integers, points: Integers, state: State
+        self, packed: Packed, integers: IntArray, points: IntArray, state: State
     ) -> Step:
         alignment = self._frames.realigned(state.alignment, integers[2:], state.memory)
         memory, frame = state.memory.updated(integers, points)
@@ -246,7 +246,7 @@ def _scrambled(payload: Bits, memory: Memory) -> Bits:
     return payload ^ np.unpackbits(key, count=len(payload))
 
 
-def _read_update(payload: Bits, memory: Memory) -> tuple[Integers, Integers]:
+def _read_update(payload: Bits, memory: Memory) -> tuple[IntArray, IntArray]:
     """Its integers and points. Bits that the encoder would not write for those are refused."""
     variances, spreads = memory.variances(len(payload)), memory.integer_spreads
     integers, points = np.zeros(len(spreads), np.int64), np.zeros((len(variances), 2), np.int64)

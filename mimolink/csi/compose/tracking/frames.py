@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.compose.tracking.alignment import Alignment, PoseCoder
 from mimolink.csi.compose.tracking.memory import STEPS, Frame, Memory
@@ -56,11 +56,11 @@ class Frames(ABC):
 
     @abstractmethod
     def aligned(
-        self, report: Csi, memory: Memory, variances: Integers, last: Any, room: int
-    ) -> tuple[Frame, Integers]:
+        self, report: Csi, memory: Memory, variances: IntArray, last: Any, room: int
+    ) -> tuple[Frame, IntArray]:
         """The coefficients to aim at, and the integers that move the last alignment on."""
 
-    def realigned(self, last: Any, integers: Integers, memory: Memory) -> Alignment | None:
+    def realigned(self, last: Any, integers: IntArray, memory: Memory) -> Alignment | None:
         return None
 
     @abstractmethod
@@ -79,8 +79,8 @@ class PrecoderFrames(Frames):
         return report.reshape(*self.shape[1:], -1).transpose(2, 0, 1)
 
     def aligned(
-        self, report: Csi, memory: Memory, variances: Integers, last: Any, room: int
-    ) -> tuple[Frame, Integers]:
+        self, report: Csi, memory: Memory, variances: IntArray, last: Any, room: int
+    ) -> tuple[Frame, IntArray]:
         response, _ = self.unit_response(report)
         trust = (variances / (variances + HALF_TRUST * ONE)).reshape(self.shape)
         target = predicted = memory.prediction(memory.motion)
@@ -117,8 +117,8 @@ class ChannelFrames(Frames):
         return self._poses.first(level, last)
 
     def aligned(
-        self, report: Csi, memory: Memory, variances: Integers, last: Alignment, room: int
-    ) -> tuple[Frame, Integers]:
+        self, report: Csi, memory: Memory, variances: IntArray, last: Alignment, room: int
+    ) -> tuple[Frame, IntArray]:
         response, level = self.unit_response(report)
         expected = self.to_response(memory.frame(memory.prediction(memory.motion)))
         wanted = self._poses.measure(response, expected, last, level, STEPS[memory.step])
@@ -126,7 +126,7 @@ class ChannelFrames(Frames):
         factors = self._poses.factors(self.realigned(last, integers, memory), level)
         return memory.coefficients(self.to_frame(response / factors)), integers
 
-    def realigned(self, last: Alignment, integers: Integers, memory: Memory) -> Alignment:
+    def realigned(self, last: Alignment, integers: IntArray, memory: Memory) -> Alignment:
         return self._poses.after(last, integers, memory)
 
     def report(self, frame: Frame, alignment: Alignment) -> Csi:

@@ -22,7 +22,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.compose.tracking.basis import AxisBasis
 from mimolink.csi.compose.tracking.fixed_point import UNITS, Fixed, bounded, fixed, powers, shares
 from mimolink.csi.compose.tracking.syntax import ONE, RING_POINTS
@@ -84,7 +84,7 @@ class Memory:
         held, moved = MOTIONS[motion]
         return fixed(held * self.estimate.astype(complex) + moved * self.velocity.astype(complex))
 
-    def updated(self, integers: Integers, points: Integers) -> tuple[Self, Frame]:
+    def updated(self, integers: IntArray, points: IntArray) -> tuple[Self, Frame]:
         """The memory after an update, and the frame that it gives."""
         step = min(max(self.step + int(integers[0]), 0), len(STEPS) - 1)
         motion = min(max(self.motion + int(integers[1]), 0), len(MOTIONS) - 1)
@@ -112,7 +112,7 @@ class Memory:
             coefficients = coefficients @ self.beams.vectors.T.conj()
         return self.delays.vectors.conj() @ coefficients if self.delays else coefficients
 
-    def variances(self, room: int) -> Integers:
+    def variances(self, room: int) -> IntArray:
         """Of the prediction's errors, flat, in squared steps: such that an update fills `room`."""
         roots = np.sqrt(self.energies.astype(float))
         own = shares(roots * np.sqrt(roots))
@@ -131,7 +131,7 @@ class Memory:
         return np.clip(ONE * scale * profile, 1, 2**12 * ONE).astype(np.int64)
 
     @cached_property
-    def integer_spreads(self) -> Integers:
+    def integer_spreads(self) -> IntArray:
         return (ONE * np.maximum(self.spreads, LEAST_SPREAD)).astype(np.int64)
 
     @cached_property
@@ -161,7 +161,7 @@ class Memory:
         )  # fmt: skip
 
 
-def lattice_points(points: Integers, step: float) -> Fixed:
+def lattice_points(points: IntArray, step: float) -> Fixed:
     """No point's cosine or sine lies near a tie, so every library's rounds the same."""
     values, live = np.zeros(len(points), complex), np.flatnonzero(points[:, 0])
     rings, places = points[live].T

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.compiled import compiled
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.compose.tracking.memory import STEPS, Memory
@@ -17,8 +17,6 @@ from mimolink.csi.compose.tracking.syntax import (
     ring_cost,
 )
 
-Reals = NDArray[np.floating]
-
 PRICE = 0.1  # of a bit, in squared steps, where a coefficient chooses between two rings
 LEAST_POINT_BITS, USUAL_POINT_BITS = 3, 10
 NOISE_PENALTY = 4  # times the noise's variance: what a point must gain to be worth sending
@@ -28,11 +26,11 @@ PATIENCE = 2  # steps that bring no gain, before a search turns round
 def best_update(
     errors: NDArray[np.complexfloating],
     noise: float,
-    integers: Integers,
-    variances: Integers,
+    integers: IntArray,
+    variances: IntArray,
     memory: Memory,
     room: int,
-) -> tuple[Bits, Integers] | None:
+) -> tuple[Bits, IntArray] | None:
     """The bits and the points, or None if `integers` alone do not fit. Sets the first, the step's.
 
     errors: of the prediction, flat. noise: its variance in each of them.
@@ -57,7 +55,7 @@ def best_update(
     return None
 
 
-def passed_noise(errors: NDArray[np.complexfloating], points: Integers, noise: float) -> float:
+def passed_noise(errors: NDArray[np.complexfloating], points: IntArray, noise: float) -> float:
     """The share of the noise that an update passes: Stein's degrees of freedom for a threshold.
 
     Each point passes its own coefficient's noise. Those that only noise lifted past the threshold,
@@ -73,16 +71,16 @@ def passed_noise(errors: NDArray[np.complexfloating], points: Integers, noise: f
 
 @compiled
 def _search(
-    sizes: Reals,
-    turns: Reals,
-    variances: Integers,
+    sizes: Float64Array,
+    turns: Float64Array,
+    variances: IntArray,
     penalty: float,
     room: float,
-    steps: Reals,
+    steps: Float64Array,
     first: int,
     last: int,
     spread: int,
-) -> tuple[int, Integers]:
+) -> tuple[int, IntArray]:
     """Hill climbing from step `first`, each way. With no gain at all, the last step stays."""
     best, best_gain, best_points = last, 0.0, np.zeros((len(sizes), 2), np.int64)
     for direction in (-1, 1):
@@ -99,8 +97,13 @@ def _search(
 
 @compiled
 def _knapsack(
-    sizes: Reals, turns: Reals, variances: Integers, penalty: float, room: float, step: float
-) -> tuple[float, Integers]:
+    sizes: Float64Array,
+    turns: Float64Array,
+    variances: IntArray,
+    penalty: float,
+    room: float,
+    step: float,
+) -> tuple[float, IntArray]:
     """Each coefficient's best point, kept in order of gain for each bit while there is room."""
     count = len(sizes)
     points, gains, costs = np.zeros((count, 2), np.int64), np.zeros(count), np.ones(count)

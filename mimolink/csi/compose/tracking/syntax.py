@@ -5,7 +5,7 @@ Ring m of the lattice has radius m, and 6m points. Priors are heavy-tailed, and 
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.arithmetic import (
     Bits,
@@ -27,10 +27,10 @@ MOST_INTEGER = 4095
 def read_or_write_update(
     bits: Bits,
     reading: bool,
-    integers: Integers,
-    spreads: Integers,
-    points: Integers,
-    variances: Integers,
+    integers: IntArray,
+    spreads: IntArray,
+    points: IntArray,
+    variances: IntArray,
 ) -> int:
     """Write `integers` and `points`, or read into them. Returns the length written.
 
@@ -63,7 +63,7 @@ def read_or_write_update(
 
 
 @compiled
-def _goes_on(coder: Integers, bits: Bits, truth: bool, odds: int, table: Integers) -> int:
+def _goes_on(coder: IntArray, bits: Bits, truth: bool, odds: int, table: IntArray) -> int:
     table[1] = TOTAL - min(max(odds, 1), TOTAL - 1)
     return code_by_table(coder, bits, int(truth), table)
 
@@ -77,7 +77,7 @@ def integer_cost(value: int, spread: int) -> float:
 
 
 @compiled_in_place
-def integers_cost(integers: Integers, spreads: Integers) -> float:
+def integers_cost(integers: IntArray, spreads: IntArray) -> float:
     total = 0.0
     for index in range(len(integers)):
         total += integer_cost(integers[index], spreads[index])

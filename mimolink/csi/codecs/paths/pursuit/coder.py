@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.paths.pursuit.dictionary import COLUMNS, dictionary_of, synthesise
 from mimolink.csi.codecs.paths.pursuit.priors import BIT, anchor_logits, shipped_kernels, to_costs
 from mimolink.csi.codecs.paths.pursuit.search import best_atoms
@@ -41,7 +41,7 @@ class Coder:
             atoms.append(space[: self._read_or_write(row, True, rank, anchor, space)])
         return synthesise(atoms, rank, self.dictionary) * self._steering(anchors)
 
-    def analyse(self, ideal: Csi, length: int) -> tuple[Integers, list[Integers]]:
+    def analyse(self, ideal: Csi, length: int) -> tuple[IntArray, list[IntArray]]:
         """Each sample's anchor and atoms."""
         anchors, rank = self._anchors(ideal), ideal.shape[-1]
         ideal = ideal * self._steering(anchors).conj()
@@ -68,7 +68,7 @@ class Coder:
                 rooms[sample] -= cost
         return anchors, atoms
 
-    def _anchors(self, ideal: Csi) -> Integers:
+    def _anchors(self, ideal: Csi) -> IntArray:
         """(samples, 2): the beam with most energy, each layer counting half the one before."""
         weights = np.sqrt(0.5 ** np.arange(ideal.shape[-1], dtype=np.float32))
         layers = self._by_polarisation(ideal * weights)
@@ -80,13 +80,13 @@ class Coder:
         layers = np.ascontiguousarray(np.moveaxis(precoders, -1, -3))
         return layers.reshape(*layers.shape[:-1], self.panel.polarisations, -1)
 
-    def _steering(self, anchors: Integers) -> Csi:
+    def _steering(self, anchors: IntArray) -> Csi:
         """(samples, 1, ports, 1): what turns broadside to each anchor."""
         beams = steering(self.panel, anchors / self.dictionary.anchors)
         return np.tile(beams, self.panel.polarisations)[:, None, :, None]
 
     def _read_or_write(
-        self, bits: Bits, reading: bool, rank: int, anchor: Integers, atoms: Integers
+        self, bits: Bits, reading: bool, rank: int, anchor: IntArray, atoms: IntArray
     ) -> int:
         sizes = self.dictionary.sizes
         return read_or_write_fields(

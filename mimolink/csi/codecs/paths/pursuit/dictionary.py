@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.signal.layout import Csi, Panel
 from mimolink.csi.signal.panel import beam_grid, oversampled, steering
 from mimolink.csi.signal.precoders import orthonormal_layers
@@ -27,13 +27,13 @@ JONES_VECTORS = np.array([[2**0.5, 0], [1, 1], [1, 1j], [0, 2**0.5], [1, -1], [1
 
 
 class Dictionary(NamedTuple):
-    sizes: Integers  # the choices for each field that is sent
-    anchors: Integers  # the choices for the anchor's azimuth and elevation
+    sizes: IntArray  # the choices for each field that is sent
+    anchors: IntArray  # the choices for the anchor's azimuth and elevation
     beams: Csi  # (azimuths * elevations, elements), of unit norm
     gram: Csi  # (beams, beams): each row is one beam, as seen on all
     ramps: Csi  # (delays, subbands)
     polarisations: Csi  # (choices, the panel's polarisations)
-    amplitudes: Floats
+    amplitudes: Float32Array
     phases: Csi
 
 
@@ -56,7 +56,7 @@ def dictionary_of(panel: Panel, subbands: int) -> Dictionary:
     )
 
 
-def synthesise(atoms: list[Integers], rank: int, dictionary: Dictionary) -> Csi:
+def synthesise(atoms: list[IntArray], rank: int, dictionary: Dictionary) -> Csi:
     """Each sample's orthonormal precoders, as if its anchor were at broadside."""
     subbands, elevations = dictionary.ramps.shape[1], dictionary.sizes[ELEVATION]
     ports = dictionary.polarisations.shape[1] * dictionary.beams.shape[1]

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.pursuit.dictionary import (
     AZIMUTH,
@@ -53,12 +53,12 @@ def shipped_kernels(sizes: tuple[int, ...]) -> Logits:
     return kernel_table(np.load(KERNELS_FILE), sizes)
 
 
-def kernel_table(knots: Integers, sizes: tuple[int, ...]) -> Logits:
+def kernel_table(knots: IntArray, sizes: tuple[int, ...]) -> Logits:
     """(fields, ROWS, offsets), twice round each circle, so that any rotation is a slice."""
     return np.take_along_axis(knots, knot_indices(sizes), 2).astype(np.int32)
 
 
-def knot_indices(sizes: tuple[int, ...]) -> Integers:
+def knot_indices(sizes: tuple[int, ...]) -> IntArray:
     """(fields, ROWS, offsets): the knot that each offset takes its value from."""
     indices = np.zeros((PHASE, ROWS, 2 * max(sizes)), np.int64)
     for field, size in enumerate(sizes[:PHASE]):
@@ -76,7 +76,7 @@ def knot_indices(sizes: tuple[int, ...]) -> Integers:
     return indices
 
 
-def anchor_logits(anchors: Integers) -> Logits:
+def anchor_logits(anchors: IntArray) -> Logits:
     """(2, choices). A sector spans most azimuths, but its UEs lie near the horizon."""
     offsets = np.arange(anchors.max())
     distances = np.minimum(offsets, anchors[1] - offsets)
@@ -84,7 +84,7 @@ def anchor_logits(anchors: Integers) -> Logits:
 
 
 @compiled_in_place
-def prior_terms(field: int, atoms: Integers, new: int, sizes: Integers, terms: Integers) -> int:
+def prior_terms(field: int, atoms: IntArray, new: int, sizes: IntArray, terms: IntArray) -> int:
     """List the kernels that make up the prior of atoms[new, field], as (row, centre, weight).
 
     Only that atom's layer, its place and its earlier fields are read. Returns their number.
@@ -117,7 +117,7 @@ def prior_terms(field: int, atoms: Integers, new: int, sizes: Integers, terms: I
 
 
 @compiled
-def field_costs(field: int, atoms: Integers, new: int, sizes: Integers, kernels: Logits) -> Logits:
+def field_costs(field: int, atoms: IntArray, new: int, sizes: IntArray, kernels: Logits) -> Logits:
     """The cost of each value of atoms[new, field]."""
     size = sizes[field]
     logits, terms = np.zeros(size, np.int32), np.empty((new + 1, 3), np.int64)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place, compiled_large
 from mimolink.csi.codecs.paths.pursuit.dictionary import (
     AZIMUTH,
@@ -37,13 +37,13 @@ PRICE = 0.05  # the SGCS that a layer's room would buy at the margin, if left fo
 TINY = np.float32(1e-5)
 
 
-class Slots(NamedTuple):
+class CostSlots(NamedTuple):
     """The trellis: an entry for each slot. The empty list is in slot 0."""
 
-    scores: Floats  # the SGCS, summed over subbands, or -1
-    costs: Integers
-    parents: Integers
-    last_atoms: Integers
+    scores: Float32Array  # the SGCS, summed over subbands, or -1
+    costs: IntArray
+    parents: IntArray
+    last_atoms: IntArray
     width: int  # of the costs that share a slot
 
 
@@ -52,25 +52,25 @@ class Sums(NamedTuple):
 
     values: Csi  # (REACH, subbands, polarisations, beams)
     overlaps: Csi  # (REACH, subbands), with the target
-    energies: Floats  # (REACH, subbands)
+    energies: Float32Array  # (REACH, subbands)
 
 
 def best_atoms(
     target: Csi,
     earlier: Csi,
-    atoms: Integers,
+    atoms: IntArray,
     room: int,
     is_last: bool,
     dictionary: Dictionary,
     kernels: Logits,
-) -> tuple[Integers, int]:
+) -> tuple[IntArray, int]:
     """The earlier layers' `atoms` with this layer's added, and the cost of those added.
 
     target: the eigenvector, less its part along `earlier`, the layers as they will be decoded.
     """
     width = int(np.clip(room // SLOTS, *SLOT_WIDTHS))
     slots, first = max(room, 0) // width + 1, len(atoms)
-    trellis = Slots(
+    trellis = CostSlots(
         np.full(slots, -1, np.float32),
         np.zeros(slots, np.int64),
         np.zeros(slots, np.int64),
@@ -92,11 +92,11 @@ def best_atoms(
 def _search(
     target: Csi,
     earlier: Csi,
-    atoms: Integers,
+    atoms: IntArray,
     first: int,
     room: int,
     price: float,
-    trellis: Slots,
+    trellis: CostSlots,
     sums: Sums,
     dictionary: Dictionary,
     kernels: Logits,
@@ -127,7 +127,7 @@ def _search(
 
 
 @compiled_in_place
-def _trace(trellis: Slots, slot: int, atoms: Integers, first: int) -> int:
+def _trace(trellis: CostSlots, slot: int, atoms: IntArray, first: int) -> int:
     """Copy a slot's list into `atoms` from `first` on, and return where it ends."""
     end = first + trellis.last_atoms[slot, PLACE] + 1
     for atom in range(end - 1, first - 1, -1):
@@ -139,7 +139,7 @@ def _trace(trellis: Slots, slot: int, atoms: Integers, first: int) -> int:
 
 @compiled_in_place
 def _add_last_atom(
-    target: Csi, earlier: Csi, trellis: Slots, slot: int, sums: Sums, dictionary: Dictionary
+    target: Csi, earlier: Csi, trellis: CostSlots, slot: int, sums: Sums, dictionary: Dictionary
 ) -> None:
     """Find a slot's sum from its parent's."""
     values, overlaps, energies = sums
@@ -169,13 +169,13 @@ def _add_last_atom(
 @compiled
 def _propose(
     target: Csi,
-    atoms: Integers,
+    atoms: IntArray,
     new: int,
     sums: Sums,
     held: int,
     dictionary: Dictionary,
     kernels: Logits,
-) -> Integers:
+) -> IntArray:
     """The atoms with most of the gradient for their cost. That cost stands in for the level."""
     sizes, ramps, jones = dictionary.sizes, dictionary.ramps, dictionary.polarisations
     started, elevations, delays = atoms[new, PLACE] > 0, sizes[ELEVATION], sizes[DELAY]
@@ -236,7 +236,7 @@ def _propose(
 
 
 @compiled
-def _gradient(target: Csi, sums: Sums, held: int, started: bool) -> tuple[Csi, Floats]:
+def _gradient(target: Csi, sums: Sums, held: int, started: bool) -> tuple[Csi, Float32Array]:
     """That of the SGCS, or with no atom yet the target itself; and its energy on each beam."""
     subbands, sides, beams = target.shape
     gradient, values = np.empty((subbands, sides, beams), np.complex64), sums.values[held]
@@ -256,10 +256,10 @@ def _gradient(target: Csi, sums: Sums, held: int, started: bool) -> tuple[Csi, F
 def _extend(
     target: Csi,
     earlier: Csi,
-    proposals: Integers,
+    proposals: IntArray,
     going_on: int,
     room: int,
-    trellis: Slots,
+    trellis: CostSlots,
     slot: int,
     sums: Sums,
     dictionary: Dictionary,
@@ -336,7 +336,7 @@ def _nearest(value: np.complex64, phases: Csi) -> int:
 
 
 @compiled_in_place
-def _take_largest(worth: Floats, remove: bool) -> int:
+def _take_largest(worth: Float32Array, remove: bool) -> int:
     best = 0
     for index in range(len(worth)):
         if worth[index] > worth[best]:

@@ -6,7 +6,7 @@ atom of a layer has no delay or gain: a precoder's subbands each have a free pha
 
 import numpy as np
 
-from mimolink.core.arrays import Integers
+from mimolink.core.arrays import IntArray
 from mimolink.core.compiled import compiled, compiled_large
 from mimolink.csi.codecs.paths.pursuit.dictionary import (
     AZIMUTH,
@@ -33,10 +33,10 @@ def read_or_write_fields(
     bits: Bits,
     reading: bool,
     rank: int,
-    anchor: Integers,
-    atoms: Integers,
+    anchor: IntArray,
+    atoms: IntArray,
     anchor_costs: tuple[Logits, Logits],
-    sizes: Integers,
+    sizes: IntArray,
     kernels: Logits,
 ) -> int:
     """Write the anchor and atoms to `bits`, or read them. Returns the number of atoms.
@@ -73,7 +73,7 @@ def read_or_write_fields(
 
 
 @compiled
-def _code(state: Integers, bits: Bits, symbol: int, costs: Logits) -> int:
+def _code(state: IntArray, bits: Bits, symbol: int, costs: Logits) -> int:
     cells, least = len(costs), costs[0]
     for cell in range(cells):
         least = min(least, costs[cell])

@@ -5,14 +5,14 @@ from functools import lru_cache
 import numpy as np
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Reals
+from mimolink.core.arrays import Float64Array
 
 MOST_ROWS = 256
 WARPS = (0.01, 1.15, np.pi / 2)
 
 
 @lru_cache(maxsize=4)
-def bases_of(positions: tuple[int, ...]) -> Reals:
+def bases_of(positions: tuple[int, ...]) -> Float64Array:
     """(warps, degrees, subcarriers): polynomials in sin(warp × frequency), by Arnoldi's method.
 
     Each is near the KLT of a delay profile. With no warp they are Legendre's, which suit a narrow

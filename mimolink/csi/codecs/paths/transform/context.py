@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.codecs.paths.transform.priors import HEAVY, LIGHT, MODERATE, STEP
 from mimolink.csi.codecs.paths.transform.trellis import LEVEL, WEIGHT, Forecast, level_of
@@ -22,9 +22,9 @@ SETTLED_VALUES, SETTLED_ROWS = 3, 6  # until a level or a direction has so many,
 class Context(NamedTuple):
     """Rows are real: each port's real and imaginary part in turn. Directions come last."""
 
-    magnitudes: Integers  # (ports,) in fixed point
-    reflections: Reals  # (directions, 2 × ports) unit normals
-    ages: Integers  # (directions,) the rows since each was found, or 0
+    magnitudes: IntArray  # (ports,) in fixed point
+    reflections: Float64Array  # (directions, 2 × ports) unit normals
+    ages: IntArray  # (directions,) the rows since each was found, or 0
 
 
 @compiled
@@ -59,7 +59,7 @@ def forecast_row(context: Context, row: int) -> Forecast:
 
 
 @compiled_in_place
-def learn_row(context: Context, values: Integers, forecast: Forecast, row: int) -> None:
+def learn_row(context: Context, values: IntArray, forecast: Forecast, row: int) -> None:
     """Move each column's magnitude towards this row's, and take any direction that it has."""
     magnitudes, ages, ports = context.magnitudes, context.ages, len(context.magnitudes)
     free, total = ports - directions(context), forecast.level * forecast.weight
@@ -98,7 +98,7 @@ def learn_row(context: Context, values: Integers, forecast: Forecast, row: int) 
 
 
 @compiled_in_place
-def reflect(row: Reals, context: Context, direction: int) -> None:
+def reflect(row: Float64Array, context: Context, direction: int) -> None:
     """Apply one reflection in place. It is its own inverse."""
     vector, normal = row.view(np.complex128), context.reflections[direction].view(np.complex128)
     along = 0j

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.coding.viterbi import ANY, best_windows, new_bits
@@ -49,17 +49,17 @@ def decode(bits: Bits, ports: int, shape: int) -> Matrix:
     return codebook(shape)[windows @ (1 << np.arange(WINDOW))]
 
 
-def _ends(ports: int, count: int) -> Integers:
+def _ends(ports: int, count: int) -> IntArray:
     """Where each port's window ends."""
     return np.arange(1, ports + 1) * count // ports
 
 
-def _search(gains: Matrix, shifts: Integers, shape: int, seam: int) -> Integers:
+def _search(gains: Matrix, shifts: IntArray, shape: int, seam: int) -> IntArray:
     targets, ones = gains[:, None].view(np.float32), np.ones(len(gains), np.float32)
     starts = np.zeros(len(gains), np.int64)
     return best_windows(targets, ones, shifts, starts, _parts(shape), WINDOW, seam, seam)
 
 
 @cache
-def _parts(shape: int) -> Floats:
+def _parts(shape: int) -> Float32Array:
     return np.stack([codebook(shape).real, codebook(shape).imag])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimolink.core import cancellation
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.parallel import cut
 from mimolink.csi.codecs.paths.atoms import Matrix
 from mimolink.csi.codecs.paths.matrices import Matrices
@@ -92,7 +92,7 @@ class Transform:
         put_box(self.usual_delays, 1, -CIRCLE // 8, CIRCLE // 4, 1)
 
     @property
-    def bases(self) -> Reals:
+    def bases(self) -> Float64Array:
         return bases_of(tuple(self.matrices.positions.tolist()))
 
     def encode(self, csi: Csi, goal: Goal) -> Encoded:
@@ -140,7 +140,7 @@ class Transform:
         response[:, self.matrices.live_ports] = live * self._ramp(-head.delay)
         return self.matrices.from_response(response), scale_of(head.scale_code)
 
-    def _read_or_write(self, head: Head, coder: Integers, bits: Bits) -> Head:
+    def _read_or_write(self, head: Head, coder: IntArray, bits: Bits) -> Head:
         """Write the head, or read it."""
         fixed = code_uniform(coder, bits, head.fixed, 1 + fixed_rate.suits(self.ports, len(bits)))
         return Head(
@@ -150,11 +150,13 @@ class Transform:
             code_uniform(coder, bits, head.kind, len(SHAPES if fixed else WARPS)),
         )
 
-    def _ramp(self, delay: int | Integers) -> NDArray[np.complex128]:
+    def _ramp(self, delay: int | IntArray) -> NDArray[np.complex128]:
         """([delays,] subcarriers, 1): what takes each delay away."""
         return self._phasors[np.multiply.outer(delay, self.matrices.positions) % self.delays, None]
 
-    def _coefficients(self, problem: TransformProblem, delay: int, basis: Reals) -> Reals:
+    def _coefficients(
+        self, problem: TransformProblem, delay: int, basis: Float64Array
+    ) -> Float64Array:
         """(..., degrees, 2 × ports): each port's real and imaginary part in turn."""
         cancellation.check()
         affordable = 8 + 4 * problem.room // self.ports
@@ -166,7 +168,7 @@ class Transform:
         bases = self.bases[:, : 4 + 2 * problem.room // self.ports].astype(np.float32)
         response = problem.response.astype(np.complex64)
 
-        def row_energies(delays: Integers) -> Reals:
+        def row_energies(delays: IntArray) -> Float64Array:
             cancellation.check()
             advanced = (response * self._ramp(delays).astype(np.complex64)).view(np.float32)
             rows = bases.reshape(-1, len(response)) @ advanced
@@ -264,6 +266,6 @@ class Transform:
 transform_of = lru_cache(maxsize=16)(Transform)
 
 
-def _ring_length(coder: Integers, bits: Bits) -> int:
+def _ring_length(coder: IntArray, bits: Bits) -> int:
     """All the bits that the head leaves, but two with which the arithmetic code may have to end."""
     return len(bits) - bits_used(coder) - 2

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Floats, Integers
+from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.csi.coding.arithmetic import Bits, code_by_table, code_uniform
 
@@ -29,8 +29,8 @@ LEAST_VARIANCE = 0.13  # squared steps, so that ±1 stays within reach at low ra
 class Priors(NamedTuple):
     """By tail, scale, quantiser (even or odd) and symbol."""
 
-    cumulative: Integers
-    costs: Floats  # in bits, with the sign and any trailing bits
+    cumulative: IntArray
+    costs: Float32Array  # in bits, with the sign and any trailing bits
 
 
 @cache
@@ -70,7 +70,7 @@ def trailing_bits(scale: int) -> int:
 
 
 @compiled_in_place
-def code_index(state: Integers, bits: Bits, index: int, scale: int, cumulative: Integers) -> int:
+def code_index(state: IntArray, bits: Bits, index: int, scale: int, cumulative: IntArray) -> int:
     """Write a signed index, or read one."""
     shift, size = trailing_bits(scale), abs(index)
     symbol = code_by_table(state, bits, min(size >> shift, SYMBOLS - 1), cumulative)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled, compiled_large
 from mimolink.csi.codecs.paths.transform.context import (
@@ -24,7 +24,7 @@ FIRST_MAGNITUDE, FIRST_LEVELS = (
 
 @compiled_large
 def write_rows(
-    rows: Reals, price: float, coder: Integers, bits: Bits, priors: Priors, cancelled: Flag
+    rows: Float64Array, price: float, coder: IntArray, bits: Bits, priors: Priors, cancelled: Flag
 ) -> tuple[int, int, float, bool]:
     """Write as many rows as are worth `price` a bit, and fit. Their values are in steps.
 
@@ -65,7 +65,7 @@ def write_rows(
 
 
 @compiled_large
-def read_rows(coder: Integers, bits: Bits, priors: Priors, rows: Reals) -> int:
+def read_rows(coder: IntArray, bits: Bits, priors: Priors, rows: Float64Array) -> int:
     """Fill the first of `rows`, in steps, and return how many."""
     level = code_uniform(coder, bits, 0, FIRST_LEVELS)
     context = new_context(rows.shape[1] // 2, FIRST_MAGNITUDE << 2 * level)
@@ -84,7 +84,7 @@ def read_rows(coder: Integers, bits: Bits, priors: Priors, rows: Reals) -> int:
 
 
 @compiled
-def _goes_on(coder: Integers, bits: Bits, room: int, more: bool) -> bool:
+def _goes_on(coder: IntArray, bits: Bits, room: int, more: bool) -> bool:
     """Write or read whether another row follows, which is unlikely once the room is nearly full."""
     spare, cumulative = room - bits_used(coder), np.zeros(3, np.int64)
     cumulative[1], cumulative[2] = 56 if spare < 8 else 16 if spare < 16 else 1, 64

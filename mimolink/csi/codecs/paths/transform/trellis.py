@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mimolink.core.arrays import Integers, Reals
+from mimolink.core.arrays import Float64Array, IntArray
 from mimolink.core.compiled import compiled
 from mimolink.csi.codecs.paths.transform.priors import (
     INDICES,
@@ -31,8 +31,8 @@ WEIGHT = 8  # of one value, in the mean that is the level
 class Forecast(NamedTuple):
     """What is expected of each value in a row, before any of it is known."""
 
-    magnitudes: Integers  # in fixed point
-    tails: Integers
+    magnitudes: IntArray  # in fixed point
+    tails: IntArray
     level: int  # at the start
     weight: int  # of that level
 
@@ -54,7 +54,7 @@ def _value(index: int, state: int) -> int:
 
 
 @compiled
-def viterbi(values: Reals, forecast: Forecast, priors: Priors, price: float) -> Integers:
+def viterbi(values: Float64Array, forecast: Forecast, priors: Priors, price: float) -> IntArray:
     """The signed indices of least squared error plus `price` a bit. Values are in steps."""
     costs, totals = np.full((2, STATES), np.inf), np.zeros((2, STATES), np.int64)
     choices = np.zeros((len(values), STATES, 2), np.int64)  # the state before, and the index
@@ -92,8 +92,8 @@ def viterbi(values: Reals, forecast: Forecast, priors: Priors, price: float) -> 
 
 @compiled
 def read_or_write_row(
-    coder: Integers, bits: Bits, indices: Integers, forecast: Forecast, priors: Priors
-) -> Integers:
+    coder: IntArray, bits: Bits, indices: IntArray, forecast: Forecast, priors: Priors
+) -> IntArray:
     """Write the indices, or read them. Returns the values that they stand for, in steps."""
     values = np.zeros(len(indices), np.int64)
     state, total = FIRST_STATE, forecast.level * forecast.weight
