@@ -8,6 +8,7 @@ import mimolink
 from trainer.autoencoder.channels import Autoencoder
 from trainer.autoencoder.recipe import AutoencoderRecipe
 from trainer.autoencoder.train import train_autoencoder
+from trainer.engine.loop import DIVERGED_DB
 
 PANEL = {"precoders": True, "panel": "2x3x1"}
 SHORT = {"network": "csinet", "batch": 64, "rate": 0.03}
@@ -37,6 +38,7 @@ def sgcs(name, models, layers, bits=None, **options):
 )
 def test_each_network_has_its_published_size_at_a_quarter(network, tokens, millions):
     """A CNN's weights, or the multiply-adds of a transformer's linear layers but for attention."""
+    torch.manual_seed(0)
     model = Autoencoder(network, 32, 32, 512)
     size = sum(
         weight.numel() * (tokens if ".linear" in name else 1)
@@ -44,7 +46,8 @@ def test_each_network_has_its_published_size_at_a_quarter(network, tokens, milli
         if weight.ndim > 1 and "attn" not in name
     )
     assert size / 1e6 == pytest.approx(millions, rel=0.003)
-    assert model(torch.randn(2, 2, 32, 32)).isfinite()
+    one_path = 0.5 * torch.eye(4, 2048).view(4, 2, 32, 32)
+    assert model(one_path) < DIVERGED_DB
 
 
 def test_a_network_of_channels_is_served_as_an_imported_one(tmp_path):

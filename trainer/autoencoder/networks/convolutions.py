@@ -4,15 +4,18 @@ import torch
 from torch import Tensor, nn
 
 LEAK = 0.3
+QUIET = 0.05  # the first gain of what reaches the output: a gain of 1 would drown a sparse matrix.
 
 
 def convolution(
-    inputs: int, outputs: int, kernel: tuple[int, int], leaky: bool = True
+    inputs: int, outputs: int, kernel: tuple[int, int], leaky: bool = True, gain: float = 1
 ) -> nn.Module:
-    """It keeps the matrix's size, and is batch-normalised."""
+    """It keeps the matrix's size, and is batch-normalised, at first to a deviation of `gain`."""
+    norm = nn.BatchNorm2d(outputs)
+    nn.init.constant_(norm.weight, gain)
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, padding=(kernel[0] // 2, kernel[1] // 2), bias=False),
-        nn.BatchNorm2d(outputs),
+        norm,
         nn.LeakyReLU(LEAK) if leaky else nn.Identity(),
     )
 

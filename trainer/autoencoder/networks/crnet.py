@@ -5,6 +5,7 @@ System", 2020.
 from torch import nn
 
 from trainer.autoencoder.networks.convolutions import (
+    QUIET,
     Branches,
     CentredSigmoid,
     Residual,
@@ -27,7 +28,7 @@ def decoder(rows: int, columns: int, values: int) -> nn.Module:
     return nn.Sequential(
         nn.Linear(values, 2 * rows * columns),
         nn.Unflatten(1, (2, rows, columns)),
-        convolution(2, 2, (5, 5)),
+        convolution(2, 2, (5, 5), gain=QUIET),
         _block(),
         _block(),
         CentredSigmoid(),
@@ -38,7 +39,7 @@ def _block() -> nn.Module:
     """CRBlock: a coarse and a fine resolution."""
     return Residual(
         Branches([_path(FEATURES, (3, 3), (1, 9), (9, 1)), _path(FEATURES, (1, 5), (5, 1))]),
-        convolution(2 * FEATURES, 2, (1, 1), leaky=False),
+        convolution(2 * FEATURES, 2, (1, 1), leaky=False, gain=QUIET),
     )
 
 

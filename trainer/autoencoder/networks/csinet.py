@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from trainer.autoencoder.networks.convolutions import CentredSigmoid, Residual, convolution
+from trainer.autoencoder.networks.convolutions import QUIET, CentredSigmoid, Residual, convolution
 
 KERNEL = (3, 3)
 
@@ -28,5 +28,5 @@ def _refine_net() -> nn.Module:
     return Residual(
         convolution(2, 8, KERNEL),
         convolution(8, 16, KERNEL),
-        convolution(16, 2, KERNEL, leaky=False),
+        convolution(16, 2, KERNEL, leaky=False, gain=QUIET),
     )
