@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mimolink.channels.motion import Motion
 from mimolink.channels.scenarios import SCENARIOS, Scenario
 from mimolink.core import limits
-from mimolink.core.arrays import Float64Array
+from mimolink.core.arrays import FloatArray
 from mimolink.csi.signal.layout import BENCHMARK_SUBCARRIERS
 from mimolink.errors import InvalidInputError
 
@@ -35,9 +35,9 @@ class Paths(NamedTuple):
     """Arrays of one length, with an entry for each path."""
 
     drop: Indices
-    cosine: Float64Array  # of the direction, against the array's axis
+    cosine: FloatArray  # of the direction, against the array's axis
     arrival: Points  # the direction from the UE, of unit length
-    delay: Float64Array  # seconds
+    delay: FloatArray  # seconds
     gain: NDArray[np.complexfloating]
 
 
@@ -45,12 +45,12 @@ class Paths(NamedTuple):
 class Spreads:
     """The large-scale parameters of each cluster. A slope is extent over distance."""
 
-    shadowing: Float64Array
-    depth: Float64Array
-    bs_azimuth_slope: Float64Array
-    bs_elevation_slope: Float64Array
-    ue_azimuth_slope: Float64Array
-    ue_elevation_slope: Float64Array
+    shadowing: FloatArray
+    depth: FloatArray
+    bs_azimuth_slope: FloatArray
+    bs_elevation_slope: FloatArray
+    ue_azimuth_slope: FloatArray
+    ue_elevation_slope: FloatArray
 
 
 def generate(scenario: str, count: int, seed: int, ue_antennas: int = 1) -> NDArray[np.complex64]:
@@ -182,7 +182,7 @@ def _local_cluster(scenario: Scenario, centres: Points, ues: Points, rng: Genera
 
 def _visibility_regions(
     scenario: Scenario, ues: Points, rng: Generator
-) -> tuple[Indices, Points, Float64Array]:
+) -> tuple[Indices, Points, FloatArray]:
     """The regions that each UE stands in: their drop, their cluster's anchor and its amplitude."""
     radius, edge = scenario.region_radius, scenario.region_edge
     in_view = np.full(len(ues), scenario.far_clusters)
@@ -208,7 +208,7 @@ def _draw_spreads(scenario: Scenario, count: int, rng: Generator) -> Spreads:
     delay, bs_azimuth, ue_azimuth = np.sqrt(share) * common + np.sqrt(1 - share) * np.array(own)
     shadowing, bs_elevation, ue_elevation = rng.standard_normal((3, count))
 
-    def slope(spread_deg: Float64Array) -> Float64Array:
+    def slope(spread_deg: FloatArray) -> FloatArray:
         return np.tan(np.radians(spread_deg) / 2)
 
     return Spreads(
@@ -221,7 +221,7 @@ def _draw_spreads(scenario: Scenario, count: int, rng: Generator) -> Spreads:
     )
 
 
-def _scatter(scenario: Scenario, clusters: int, rng: Generator) -> Float64Array:
+def _scatter(scenario: Scenario, clusters: int, rng: Generator) -> FloatArray:
     """(3 axes, paths, clusters) places in a cluster whose extent is three deviations."""
     return rng.standard_normal((3, scenario.paths_per_cluster, clusters)) / 3
 
@@ -230,8 +230,8 @@ def _cluster_paths(
     drop: Indices,
     from_bs: Points,
     from_ue: Points,
-    delay: Float64Array,
-    power: Float64Array,
+    delay: FloatArray,
+    power: FloatArray,
     rng: Generator,
 ) -> Paths:
     """Share each cluster's power among its paths. The bounces and delays: (paths, clusters)."""

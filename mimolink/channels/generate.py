@@ -47,7 +47,7 @@ def generate_blocks(
     carrier_ghz: float | None,
 ) -> Iterator[Csi]:
     if model_of(scenario) is tr38901:
-        bs = tr38901.BaseStation.asked(panel, carrier_ghz)
+        bs = tr38901.BsArray.asked(panel, carrier_ghz)
         return tr38901.generate_blocks(scenario.lower(), count, seed, ue_antennas, motion, bs)
     if panel or carrier_ghz is not None:
         raise InvalidInputError(

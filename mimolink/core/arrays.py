@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+FloatArray = NDArray[np.floating]
 Float32Array = NDArray[np.float32]
 Float64Array = NDArray[np.float64]
 Complex128Array = NDArray[np.complex128]

@@ -116,11 +116,13 @@ def seconds_until_idle(process):
     return time.monotonic() - started - 0.1
 
 
-@pytest.mark.parametrize("samples", [256, 64])  # in a thread, and on the event loop
-def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(indoor, samples):
-    request = ue_pb2.FeedbackCsiRequest(
-        report=report(indoor[:samples], codec="transnet-indoor-linear")
-    )
+@pytest.mark.parametrize(
+    ("samples", "codec"), [(256, None), (64, "transnet-indoor-linear")]
+)  # in threads, and on the event loop
+def test_large_batches_are_refused_quickly_in_bounded_memory_and_others_go_on(
+    indoor, samples, codec
+):
+    request = ue_pb2.FeedbackCsiRequest(report=report(indoor[:samples], codec=codec))
     with serve_pair("--warm") as (ue, _), single_samples(ue.address, indoor[0]) as singles:
         resource.prlimit(ue.process.pid, resource.RLIMIT_DATA, (2**30, 2**30))
         calls = offer(ue.address, "FeedbackCsi", request, 5)

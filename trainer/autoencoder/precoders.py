@@ -132,7 +132,7 @@ def _eigenvectors(recipe: AutoencoderRecipe, path: Path | None) -> tuple[str, Pa
     if path:
         origin, panel, ideal = read_eigenvectors(path, recipe, recipe.subbands)
     else:
-        origin, panel = str(recipe.scenario), tr38901.BaseStation.asked(recipe.panel, None).panel
+        origin, panel = str(recipe.scenario), tr38901.BsArray.asked(recipe.panel, None).panel
         ideal = draw_eigenvectors(origin, recipe.samples, panel, recipe.subbands)
     if recipe.rank > ideal.shape[3]:
         raise InvalidInputError(f"{origin} has no rank {recipe.rank}. Give a lower --rank.")

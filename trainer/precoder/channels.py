@@ -42,6 +42,6 @@ def _draw(scenario: str, count: int, seed: int, panel: Panel, subbands: int) -> 
     if scenario == MULTIPATH:
         csi = draw_multipath(panel, subbands, count, np.random.default_rng(seed))
     else:
-        bs = tr38901.BaseStation(panel)
+        bs = tr38901.BsArray(panel)
         csi = np.concatenate([*tr38901.generate_blocks(scenario, count, seed, MOST_RANK, bs=bs)])
     return eigenvectors(csi, Layout(csi.shape[1:], Domain.FREQUENCY, panel), MOST_RANK, subbands)

@@ -88,8 +88,7 @@ class Queue:
 
     def relaying(self, seconds: float) -> AbstractContextManager[None]:
         """Count both ends' work as ours, so as not to start much that the other end must refuse."""
-        self.allowances.relayed_seconds.check(0)  # only what is ahead of it counts against it
-        return self.allowances.relayed_seconds.taking(seconds, force=True)
+        return self.allowances.relayed_seconds.queueing(seconds)
 
     async def run_codec(
         self,

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, cast
 
 from mimolink.core import limits
@@ -33,6 +33,7 @@ class Allowances:
         self.tracked_bytes = Allowance(MOST_TRACKED_BYTES, "it has no room to track a UE", idle)
         self.jobs = Allowance(most_jobs, "its queue is full")
         self.relayed_seconds = Allowance(LONGEST_WAIT_SECONDS * cores(), "its queue is full")
+        self.fallback_seconds = Allowance(LONGEST_WAIT_SECONDS * cores(), "its queue is full")
 
 
 class IdleStreams:
@@ -84,6 +85,11 @@ class Allowance:
             yield
         finally:
             self.used -= amount
+
+    def queueing(self, amount: float) -> AbstractContextManager[None]:
+        """As `taking`, but only what is ahead of it counts against it."""
+        self.check(0)
+        return self.taking(amount, force=True)
 
     def take_for_task(self, amount: float) -> None:
         """Until the current task ends, and in place of what it took before."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mimolink.core.arrays import Float64Array, IntArray
+from mimolink.core.arrays import FloatArray, IntArray
 from mimolink.core.compiled import compiled
 from mimolink.csi.coding.arithmetic import Bits
 from mimolink.csi.compose.tracking.memory import STEPS, Memory
@@ -71,12 +71,12 @@ def passed_noise(errors: NDArray[np.complexfloating], points: IntArray, noise: f
 
 @compiled
 def _search(
-    sizes: Float64Array,
-    turns: Float64Array,
+    sizes: FloatArray,
+    turns: FloatArray,
     variances: IntArray,
     penalty: float,
     room: float,
-    steps: Float64Array,
+    steps: FloatArray,
     first: int,
     last: int,
     spread: int,
@@ -97,8 +97,8 @@ def _search(
 
 @compiled
 def _knapsack(
-    sizes: Float64Array,
-    turns: Float64Array,
+    sizes: FloatArray,
+    turns: FloatArray,
     variances: IntArray,
     penalty: float,
     room: float,
