@@ -60,8 +60,11 @@ def import_model(
         "seconds": manifest.training.seconds,
     }
     if isinstance(manifest, TwoSidedManifest):
-        results |= {"scale": f"each subband's norm is {convention.gain:.4g}"}
-        results |= {"real_port": PHASES[manifest.spec.real_port]}
+        results |= {
+            "takes": f"{manifest.spec.subbands} subbands by {manifest.spec.ports} ports",
+            "scale": f"each subband's norm is {convention.gain:.4g}",
+            "real_port": PHASES[manifest.spec.real_port],
+        }
         scores = [
             {"rank": rank, "bits": bits, "sgcs": 1 - 10 ** (error_db / 10)}
             for rank, curve in manifest.validation.items()
