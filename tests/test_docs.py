@@ -15,10 +15,14 @@ from PIL import Image
 from scipy.io import savemat
 from support import ROOT, program
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SHELLS = {"sh": ["bash", "-euc"], "python": [sys.executable, "-c"]}
 WALKTHROUGHS = ROOT / "docs/walkthroughs.md"
 BLOCK = re.compile(r"```(\w+) run\n(.*?)```", re.DOTALL)
+
+
+def page_id(page):
+    return str(page.relative_to(ROOT))
 
 
 def run_blocks(text, folder):
@@ -66,7 +70,7 @@ def test_from_a_photograph_to_a_radio_and_back(folder):
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page != WALKTHROUGHS and BLOCK.search(page.read_text())],
-    ids=lambda page: page.name,
+    ids=page_id,
 )
 def test_marked_blocks_run(pair, folder, page):
     text = page.read_text()
@@ -81,7 +85,7 @@ def test_marked_blocks_run(pair, folder, page):
     run_blocks(text, folder)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

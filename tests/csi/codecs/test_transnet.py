@@ -22,7 +22,7 @@ MEASURED = {
 }
 MEASURED_WITH_FEW_BITS = dict(zip(RATIOS, (-45.91, -28.67, -22.28, -16.86, -11.36), strict=True))
 SLACK_DB = 0.3
-MISSES = {("indoor", 4): 0.7, ("indoor", 8): 0.15}  # of 0.1 dB: see docs/results.md
+MISSES = {("indoor", 4): 0.7, ("indoor", 8): 0.15}  # of 0.1 dB: see docs/reference/results.md
 
 
 def shipped(catalogue, scenario, ratio):
