@@ -40,7 +40,7 @@ class Outcome:
             return cls(
                 len(sent),
                 bits=len(sent) * sent.format.digital_bits,
-                model_ids={mode.codec: mode.model_id for mode in sent.header.modes},
+                model_ids={mode.codec: mode.model_id for mode in sent.header.unchecked.modes},
                 quantity=sent.header.quantity,
                 errors=Mean() if errors is None else Mean().add(np.minimum(errors, WORST_ERROR)),
                 uplink=sent.format,

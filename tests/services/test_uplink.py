@@ -7,7 +7,8 @@ import pytest
 from support import cli, nmse_db
 
 import mimolink
-from mimolink.csi.codecs.request import Uplink
+from mimolink.csi.codecs.request import Coding, Uplink
+from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.uplink.channel import cross
 
@@ -81,6 +82,20 @@ def test_the_bs_counts_codewords_that_fail_their_check_bits(pair, link, bs_link,
     before = pair[1].metric("mimolink_failed_reports_total", scheme="check-bits")
     assert bs_link.decode(codewords).any((1, 2)).tolist() == [True, True, False]
     assert pair[1].metric("mimolink_failed_reports_total", scheme="check-bits") == before + 1
+
+
+def test_check_bits_do_not_hide_which_codec_the_default_used(pair, link, indoor, outdoor):
+    csi, model = np.concatenate([indoor[:4], outdoor[:2]]), "transnet-indoor-16"
+    bare = link.feedback(csi, bits=500, max_nmse_db=-10)
+    before = pair[1].metric("mimolink_feedback_bits_total", codec="paths")
+    checked = link.feedback(csi, bits=516, max_nmse_db=-10, check_bits=16)
+    assert 0 < checked.fallback_samples == bare.fallback_samples < len(csi)
+    assert (checked.fell_back_from, checked.model_ids) == (model, bare.model_ids)
+    assert checked.bits_per_sample == 516
+    sent = pair[1].metric("mimolink_feedback_bits_total", codec="paths") - before
+    assert sent == 516 * checked.fallback_samples
+    plan = PATHS.catalogue.plan(Layout((32, 32)), Coding(check_bits=16))
+    assert not plan.cost.inline, "paths would run on the UE's event loop"
 
 
 def test_only_a_ue_that_cannot_hear_of_losses_starts_afresh(link):

@@ -57,7 +57,7 @@ class Codewords:
     @cached_property
     def mode_counts(self) -> list[int]:
         """The samples in each of the header's modes."""
-        modes = self.header.modes
+        modes = self.header.unchecked.modes
         if len(modes) == 1:
             return [len(self.packed)]
         return np.bincount(self.header.modes_of(self.packed), minlength=len(modes)).tolist()
@@ -65,7 +65,7 @@ class Codewords:
     @property
     def used(self) -> list[Header]:
         """The modes that any sample is in."""
-        return list(compress(self.header.modes, self.mode_counts))
+        return list(compress(self.header.unchecked.modes, self.mode_counts))
 
     @property
     def codec(self) -> str:
@@ -79,7 +79,7 @@ class Codewords:
 
     @property
     def fell_back_from(self) -> str | None:
-        return self.header.modes[0].codec if self.fallback_samples else None
+        return self.header.unchecked.modes[0].codec if self.fallback_samples else None
 
     @property
     def lengths(self) -> IntArray:
@@ -90,6 +90,8 @@ class Codewords:
     def bits_by_mode(self) -> list[int]:
         if self.header.prefix_bits and len(self.header.modes) == 1:
             return [int(self.lengths.sum())]
+        if not self.header.prefix_bits:  # one length, whatever the mode
+            return [self.header.bits * count for count in self.mode_counts]
         return list(map(mul, self.header.mode_lengths, self.mode_counts))
 
     @property

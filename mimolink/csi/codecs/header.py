@@ -74,10 +74,12 @@ class Header:
 
     @property
     def is_tracked(self) -> bool:
-        nesting = self.nesting
-        return isinstance(
-            nesting.inner.nesting if isinstance(nesting, Checked) else nesting, Tracked | Periodic
-        )
+        return isinstance(self.unchecked.nesting, Tracked | Periodic)
+
+    @cached_property
+    def unchecked(self) -> Self:
+        """The header of what precedes the check bits: itself, if there are none."""
+        return self.of_payload(self.nesting.inner) if isinstance(self.nesting, Checked) else self
 
     @cached_property
     def row_bytes(self) -> int:
@@ -140,10 +142,10 @@ class Header:
         return np.take(self.mode_lengths, values, mode="clip")
 
     def modes_of(self, packed: Packed) -> IntArray:
-        """Each codeword's index into `modes`."""
-        if len(self.modes) == 1:
+        """Each codeword's index into `unchecked.modes`."""
+        if not (last := len(self.unchecked.modes) - 1):
             return np.zeros(len(packed), np.int64)
-        return np.minimum(packed[:, 0] >> 8 - self.prefix_bits, len(self.modes) - 1, dtype=np.int64)
+        return np.minimum(packed[:, 0] >> 8 - self.unchecked.prefix_bits, last, dtype=np.int64)
 
     def fails_check(self, packed: Packed) -> NDArray[np.bool_]:
         """Whether each codeword fails its check bits. A tracked one is left to its stream."""

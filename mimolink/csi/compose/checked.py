@@ -67,7 +67,9 @@ class CheckedCodec(Codec):
         return self.inner.codec.validated(self.inner.header)
 
     def cost(self, header: Header) -> Cost:
-        return self.inner.cost
+        """The default codec's is that of its draft. Here paths runs too, so never inline."""
+        cost, has_modes = self.inner.cost, len(self.inner.header.modes) > 1
+        return Cost(cost.seconds, cost.chunk, type(self).__name__) if has_modes else cost
 
     def _checked(self, packed: Packed, mask: int = 0) -> Packed:
         bits = with_crc(unpack_bits(packed, self.inner.header.bits), self._width, mask)

@@ -11,6 +11,7 @@ from mimolink.csi.codecs.interface import Cost
 from mimolink.csi.codecs.plan import Plan
 from mimolink.csi.coding.modes import numbered
 from mimolink.csi.compose.best_of import BestOf, Candidate
+from mimolink.csi.compose.checked import CheckedCodec
 from mimolink.csi.signal.layout import Layout
 
 MAX_NMSE_DB = -25.0
@@ -45,5 +46,6 @@ class DefaultCodec(BestOf):
 
 
 def mode_plans(plan: Plan) -> Sequence[Plan]:
-    """The plan of each of its header's modes."""
+    """The plan of each of its header's modes, within any check bits."""
+    plan = plan.codec.inner if isinstance(plan.codec, CheckedCodec) else plan
     return plan.codec.plans if isinstance(plan.codec, DefaultCodec) else [plan]
