@@ -34,7 +34,7 @@ class Measurements(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class DecodedRecording:
     image: Pixels
     measured: Measurements
     failure: str | None  # why only the thumbnail survived, and what to do
@@ -56,7 +56,9 @@ def transmit(
     return replace(encoded, symbols=samples, samples_per_symbol=samples_per_symbol)
 
 
-def decode_recording(codec: ImageCodec, encoded: EncodedImage, recording: Recording) -> Heard:
+def decode_recording(
+    codec: ImageCodec, encoded: EncodedImage, recording: Recording
+) -> DecodedRecording:
     """From a radio's (samples, receive antennas), which may start early and end late."""
     known = KnownChannel(encoded.channel, encoded.snr_db, encoded.streams)
     if encoded.samples_per_symbol > 1:
@@ -70,7 +72,7 @@ def decode_burst(
     known: KnownChannel,
     shape: Shape,
     samples_per_symbol: int,
-) -> Heard:
+) -> DecodedRecording:
     codec, planned, frame = _plan_burst(codec, known, shape, samples_per_symbol)
     if not (reception := receive(recording, frame, samples_per_symbol)):
         raise InvalidInputError(
@@ -92,7 +94,7 @@ def decode_burst(
     measured = Measurements(snr_db, reception.frequency_offset, reception.clock_error_ppm)
     faults = _faults(reception, (sinrs / planned_sinrs)[planned_sinrs >= 1])
     failure = _explain(snr_db, known.snr_db, faults) if thumbnail_only else None
-    return Heard(image, measured, failure, faults, reception)
+    return DecodedRecording(image, measured, failure, faults, reception)
 
 
 def _plan_burst(
@@ -122,7 +124,7 @@ def _plan_burst(
 
 def _decode_symbols(
     codec: ImageCodec, encoded: EncodedImage, known: KnownChannel, recording: Matrices
-) -> Heard:
+) -> DecodedRecording:
     """The user's radio has done the modem's work, but for what the model's own pilots can."""
     blocks, _, uses = encoded.received_shape
     burst, streams = Burst(recording), known.plan(codec, blocks)
@@ -151,7 +153,7 @@ def _decode_symbols(
             f"{_explain(snr_db, known.snr_db, [])} Errors of timing or frequency, echoes and a DC "
             f"offset all count as noise here. {advice} them."
         )
-    return Heard(image, Measurements(snr_db, burst.frequency_offset), failure)
+    return DecodedRecording(image, Measurements(snr_db, burst.frequency_offset), failure)
 
 
 def _sinrs(reception: Demodulated) -> Float64Array:

@@ -21,38 +21,40 @@ BACK_OFF_DB = 0.3
 ON_CPU = {"device": "cpu", "precision": "single"}
 
 
-class Scheme(NamedTuple):
+class Mcs(NamedTuple):
+    """A modulation and coding scheme."""
+
     bits_per_symbol: int
     rate: float
     least_snr_db: float  # measured with the longest words, and this decoder
 
 
 SCHEMES = [
-    Scheme(0, 1, -math.inf),
-    Scheme(2, 0.2, -4.21),
-    Scheme(2, 0.25, -2.98),
-    Scheme(2, 0.3, -2.03),
-    Scheme(2, 0.35, -1.19),
-    Scheme(2, 0.42, -0.17),
-    Scheme(2, 0.5, 0.95),
-    Scheme(2, 0.6, 2.08),
-    Scheme(2, 0.7, 3.30),
-    Scheme(4, 0.38, 4.16),
-    Scheme(4, 0.45, 5.30),
-    Scheme(4, 0.53, 6.40),
-    Scheme(4, 0.6, 7.66),
-    Scheme(4, 0.67, 8.78),
-    Scheme(4, 0.75, 10.00),
-    Scheme(6, 0.53, 10.82),
-    Scheme(6, 0.6, 12.21),
-    Scheme(6, 0.67, 13.68),
-    Scheme(6, 0.75, 15.10),
-    Scheme(6, 0.83, 16.80),
-    Scheme(8, 0.65, 17.78),
-    Scheme(8, 0.71, 19.26),
-    Scheme(8, 0.78, 20.88),
-    Scheme(8, 0.85, 22.68),
-    Scheme(8, 0.92, 24.78),
+    Mcs(0, 1, -math.inf),
+    Mcs(2, 0.2, -4.21),
+    Mcs(2, 0.25, -2.98),
+    Mcs(2, 0.3, -2.03),
+    Mcs(2, 0.35, -1.19),
+    Mcs(2, 0.42, -0.17),
+    Mcs(2, 0.5, 0.95),
+    Mcs(2, 0.6, 2.08),
+    Mcs(2, 0.7, 3.30),
+    Mcs(4, 0.38, 4.16),
+    Mcs(4, 0.45, 5.30),
+    Mcs(4, 0.53, 6.40),
+    Mcs(4, 0.6, 7.66),
+    Mcs(4, 0.67, 8.78),
+    Mcs(4, 0.75, 10.00),
+    Mcs(6, 0.53, 10.82),
+    Mcs(6, 0.6, 12.21),
+    Mcs(6, 0.67, 13.68),
+    Mcs(6, 0.75, 15.10),
+    Mcs(6, 0.83, 16.80),
+    Mcs(8, 0.65, 17.78),
+    Mcs(8, 0.71, 19.26),
+    Mcs(8, 0.78, 20.88),
+    Mcs(8, 0.85, 22.68),
+    Mcs(8, 0.92, 24.78),
 ]
 
 
@@ -60,7 +62,7 @@ SCHEMES = [
 class CodedLink:
     """A modulation, a code rate and a power for each stream of one channel draw."""
 
-    schemes: tuple[Scheme, ...]
+    schemes: tuple[Mcs, ...]
     snrs_db: tuple[float, ...]  # of each stream, with its power
     uses: int
 
@@ -96,7 +98,7 @@ class CodedLink:
                     return False
         return True
 
-    def _words(self, scheme: Scheme) -> tuple[int, int, int]:
+    def _words(self, scheme: Mcs) -> tuple[int, int, int]:
         """How many words a stream holds, and the message bits and the symbols of each."""
         per_symbol = scheme.bits_per_symbol * scheme.rate
         count = math.ceil(self.uses * per_symbol / LONGEST_WORDS[scheme.rate > 1 / 3])

@@ -1,6 +1,6 @@
 """TransNet+ for precoders: an encoder, the prior that both ends run, and a decoder.
 
-`reconstruct` follows eigennet.codec, with Gaussian noise in the trellis's place.
+`reconstruct` follows precoder_net.codec, with Gaussian noise in the trellis's place.
 """
 
 import torch
@@ -39,7 +39,7 @@ class Encoder(nn.Module):
 
 
 class Prior(nn.Module):
-    """eigennet.prior runs these weights, in fixed point."""
+    """precoder_net.prior runs these weights, in fixed point."""
 
     def __init__(self, spec: PrecoderSpec, settings: NetworkSettings) -> None:
         super().__init__()
@@ -167,7 +167,7 @@ def _noisy(values: Tensor, fidelities: Tensor, noise: Tensor) -> Tensor:
 
 
 def split_gain(values: Tensor, fidelities: Tensor) -> Tensor:
-    """eigennet.gain_shape, with gradients."""
+    """precoder_net.gain_shape, with gradients."""
     shares = fidelities[:, 1:] / (fidelities[:, 1:].sum(1, True) + gain_shape.LEAST_FIDELITY)
 
     def gain_of(rows: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The attention layers of TransNet+ for precoders: among subbands, and among beams.
 
-Tokens are (batch, subbands, 2 * ports), one layer each, as eigennet.alignment makes them.
+Tokens are (batch, subbands, 2 * ports), one layer each, as precoder_net.alignment makes them.
 Cells are the same in delay: (batch, beams, polarisations, taps, 2).
 """
 
