@@ -9,31 +9,41 @@ import json
 import shutil
 import zlib
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import noise
 
 from mimolink.csi.codecs.codeword_file import CodewordFile, StoredHeader
+from mimolink.csi.codecs.header import Header
+from mimolink.csi.codecs.nesting import parse_nesting
 from mimolink.csi.codecs.paths.codec import PathCodec
-from mimolink.csi.codecs.quantity import Precoders
-from mimolink.csi.codecs.request import Coding
+from mimolink.csi.codecs.quantity import CHANNEL, Precoders
+from mimolink.csi.codecs.request import Coding, Uplink
 from mimolink.csi.coding.archive import to_npz
 from mimolink.csi.compose.site.codec import SiteCodec
+from mimolink.csi.compose.tracking.codec import TRACKER
 from mimolink.csi.compose.tracking.ends import decoding
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.grid import Grid
 from mimolink.csi.signal.layout import Domain, Layout, Panel
-from mimolink.errors import MimolinkError, OutOfStepError
+from mimolink.errors import InvalidInputError, MimolinkError, OutOfStepError
 from mimolink.image.photo import digital
-from mimolink.image.photo.allocation import Stack
+from mimolink.image.photo.allocation import LINK_BITS, MOST_WORDS, Stack
 from mimolink.image.symbol_files import SymbolHeader, open_recording, read_header, write_symbols
 from mimolink.link import images, sdr
+from mimolink.link.dataset import Attributes, read_dataset
 from mimolink.registry.catalogue import Catalogue
+from mimolink.rpc.messages import get_received, put_received
 from mimolink.runtime.folder import ModelFolder
+from mimolink.uplink.adaptation import SCHEMES
+from mimolink.uplink.streams import StreamReceiver
+from mimolink.v1 import csi_pb2
 
 STORED = Path(__file__).parent / "stored/format-2"
 SITES = STORED / "site/models"
@@ -150,6 +160,71 @@ def _parts(content):
     return json.loads(content[11:end]), content[end:-4]
 
 
+@example(names="type1", wrappers=[TRACKER], quantity=CHANNEL, slack=0, seed=0)
+@given(
+    names=st.sampled_from(["paths", "type1", "etype2-doppler", "type1+paths", "paths+paths"]),
+    wrappers=st.lists(st.sampled_from(["crc6", "crc24", "crc7", "periodic", TRACKER]), max_size=3),
+    quantity=st.sampled_from([CHANNEL, Precoders(1), Precoders(1), Precoders("auto")]),
+    slack=st.sampled_from([0, 0, 0, 0, -1, 1, 10**6]),
+    seed=seeds,
+)
+def test_any_nesting_of_real_codecs(catalogue, names, wrappers, quantity, slack, seed):
+    """In any order, and mostly with the bits that each wrapper takes."""
+    layout, modes = Layout((2, 52, 8), Domain.FREQUENCY, Panel(2, 4, 1)), []
+    with refused_or_right():
+        for name in names.split("+"):
+            coding = Coding(name, 200, precoders=Precoders(1), track=name == "etype2-doppler")
+            header = catalogue.plan(layout, coding).header
+            modes.append(header.nesting.report if coding.track else header.as_payload)
+        ids = [f"{mode.nesting.id}:{mode.bits}" for mode in modes]
+        text = "+".join(ids) if len(modes) > 1 else modes[0].nesting.id
+        bits = max(mode.bits for mode in modes) + len(modes) - 1
+        for wrapper in wrappers:
+            text = f"{wrapper}/{bits}/{text}"
+            bits += {"periodic": 2, TRACKER: 4}.get(wrapper) or int(wrapper[3:])
+        header = Header(parse_nesting(names, text), layout, bits + slack, quantity=quantity)
+        packed = any_bytes(seed, 3, header.row_bytes)
+        packed[0] = 0  # which passes a CRC, and starts a sequence
+        assert np.isfinite(decoding(catalogue.decoding(header))(packed)).all()
+
+
+SIZES = st.sampled_from([0, 1, 2, 4, 6, 11, 12, 20, 64, 65, 2000, 2**31])
+REALS = st.sampled_from([1e-30, 2e-6, 0.5, 1 - 1e-9, 9e5]) | st.floats(width=32)
+FORMAT = {"scheme": st.sampled_from([*SCHEMES]), "analogue_power": REALS, "expected_error": REALS}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("scheme", ["separate", "joint"])
+@given(
+    field=st.sampled_from([None, *csi_pb2.SymbolFormat.DESCRIPTOR.fields_by_name]),
+    precoders=st.sampled_from([None, Precoders(1)]),
+    track=st.booleans(),
+    gains=st.lists(st.sampled_from([1, 1, 0, -1, 1e-30, 1e7, 1e30]), min_size=2, max_size=2),
+    variance=st.sampled_from([0, 1e-40, 0.1, 0.1, 1e38, np.inf, np.nan]),
+    data=st.data(),
+)
+def test_any_message_of_symbols(catalogue, scheme, field, precoders, track, gains, variance, data):
+    """Real reports, so that their CRCs pass, with one strange field and at any scale."""
+    coding = Coding("paths", precoders=precoders, track=track, uplink=Uplink(64, 10, scheme=scheme))
+    sender, message = catalogue.scheme(Layout((8, 8)), coding), csi_pb2.Symbols()
+    sent = sender.transmission(sender.transmit(noise(2, 8, 8)))
+    put_received(message, sent, sent.symbols * np.float32(gains)[:, None], np.array([variance]))
+    if field:
+        setattr(message.format, field, data.draw(FORMAT.get(field, SIZES)))
+    with refused_or_right():
+        arrived, variances = get_received(message)
+        receiver = catalogue.receiving(arrived.header, arrived.format)
+        receiver = StreamReceiver(receiver) if track else receiver
+        assert np.isfinite(receiver.receive(arrived.symbols, variances).csi).all()
+
+
+def test_symbols_of_precoders_under_a_channels_header_are_refused(catalogue):
+    layout = Layout((52, 8), Domain.FREQUENCY, Panel(2, 4, 1))
+    sender = catalogue.scheme(layout, Coding("type1", uplink=Uplink(64, 10)))
+    with pytest.raises(InvalidInputError, match="mix channels and precoders"):
+        catalogue.receiving(replace(sender.plan.header, quantity=CHANNEL), sender.format)
+
+
 CHANGES = {
     "cut": lambda array: array[1:],
     "empty": lambda array: array[:0],
@@ -222,6 +297,50 @@ def test_any_options_for_any_file(scratch, options, shape, suffix, dtype):
         assert np.isfinite(source.arrangement.restore(source.read())).all()
 
 
+@given(
+    nulls=joined("none 0 1 7 8 -1 0..7 6..1:2 1:3 [2 3] 0..999999 .. ²", ",")
+    | joined("0 2..4 7")
+    | st.text(max_size=6)
+)
+def test_any_nulls(nulls):
+    csi = noise(2, 8, 4)
+    with refused_or_right():
+        source = CsiSource.of(csi, axes="sample,subcarrier,antenna", nulls=nulls)
+        live = source.layout.grid_or_plain.live(4)
+        np.testing.assert_array_equal(source.read(), csi * live)
+        assert live.any()
+
+
+DATASET = {"pairing_id": 16 * "a", "n1": 2, "n2": 1, "rank": 1, "payloads": "12x2"}
+
+
+@given(change=st.sampled_from([*CHANGES]), value=values, data=st.data())
+def test_any_exchanged_dataset(scratch, change, value, data):
+    arrays = {"target_csi": noise(4, 3, 4, 1), "latents": np.full((4, 1, 12), 0.3)}
+    key = data.draw(st.sampled_from([*arrays] * 4 + [*Attributes.model_fields]))
+    with h5py.File(path := scratch / "a.h5", "w") as file, np.errstate(invalid="ignore"):
+        file.attrs.update(DATASET)
+        for name, array in arrays.items():
+            if (array := CHANGES[change](array) if name == key else array) is not None:
+                file[name] = array
+        with suppress(TypeError, ValueError):  # HDF5 cannot hold it
+            file.attrs[key] = value
+    with refused_or_right():
+        attributes, targets, latents = read_dataset(path)
+        assert targets.size and targets.shape[2:] == (np.prod(attributes.panel), attributes.rank)
+        assert np.isfinite(targets).all() and latents.shape[:2] == (len(targets), attributes.rank)
+
+
+@pytest.mark.parametrize(("samples", "subbands"), [(0, 3), (4, 0), (2**50, 3)])
+def test_a_dataset_that_is_empty_or_past_any_memory_is_refused(scratch, samples, subbands):
+    with h5py.File(path := scratch / "a.h5", "w") as file:
+        file.attrs.update(DATASET)
+        file.create_dataset("target_csi", (samples, subbands, 4, 1), np.complex64)
+        file.create_dataset("latents", (samples, 1, 12), np.float32)
+    with pytest.raises(InvalidInputError):
+        read_dataset(path)
+
+
 @pytest.fixture(scope="module")
 def sent(catalogue, photograph):
     image = photograph[:40, :50]
@@ -253,10 +372,45 @@ def test_any_sigmf_recording_of_symbols(catalogue, sent, scratch, data, value):
         assert sdr.decode_recording(codec, encoded, recording).image.shape == encoded.shape
 
 
-@given(seed=seeds, length=st.sampled_from([48, 400, 4000]))
-def test_any_digital_layer_under_a_good_crc(sent, seed, length):
+DAMAGE = {
+    "cut": lambda samples, at: samples[:at],
+    "late": lambda samples, at: samples[at:],
+    "overflow": lambda samples, at: np.delete(samples, slice(at, at + 333), 0),
+    "silence": lambda samples, at: samples * (np.arange(len(samples)) < at)[:, None],
+    "padded": lambda samples, at: np.pad(samples, [(4 * at, at), (0, 0)]),
+    "spike": lambda samples, at: samples + 1e8 * (np.arange(len(samples)) == at)[:, None],
+    "dead antenna": lambda samples, _: samples * np.arange(samples.shape[1]),
+    "one antenna twice": lambda samples, _: samples[:, [0] * samples.shape[1]],
+    "no Q": lambda samples, _: samples.real,
+    "one bit": lambda samples, _: np.sign(samples.real) + 1j * np.sign(samples.imag),
+    "constant": lambda samples, _: np.ones_like(samples),
+    "huge": lambda samples, _: 1e25 * samples,
+    "tiny": lambda samples, _: 1e-25 * samples,
+}
+
+
+@pytest.mark.parametrize("name", ["bursts/photo-burst.cs8", "images-waveform-2/photograph.sc16"])
+@settings(max_examples=settings().max_examples // 6)
+@given(damage=st.sampled_from([*DAMAGE]), share=st.floats(0, 1))
+def test_any_damage_to_a_radios_recording(catalogue, name, damage, share):
+    encoded, amplitude = read_header(STORED / name)
+    samples = open_recording(STORED / name, encoded.channel.shape[2], amplitude)[:]
+    samples = DAMAGE[damage](samples, max(int(share * len(samples)), 1)).astype(np.complex64)
+    codec = catalogue.images.with_id(encoded.model_id, encoded.model, str(encoded.ratio))
+    with refused_or_right():
+        heard = sdr.decode_recording(codec.for_waveform(encoded.waveform), encoded, samples)
+        assert heard.image.shape == encoded.shape
+        assert np.isfinite([value for value in heard.measured if value is not None]).all()
+
+
+@given(
+    seed=seeds,
+    length=st.sampled_from([48, 400, 4000]),
+    ends=st.lists(st.integers(1, 2**LINK_BITS - 1), min_size=1, max_size=MOST_WORDS),
+)
+def test_any_digital_layer_under_a_good_crc(sent, seed, length, ends):
     codec, encoded = sent
     with pytest.MonkeyPatch.context() as patch:
         bits = np.unpackbits(any_bytes(seed, length // 8))
-        patch.setattr(digital, "extract", lambda *_: (bits, Stack(80, (1,), 0)))
+        patch.setattr(digital, "extract", lambda *_: (bits, Stack(80, tuple(ends), 0)))
         assert images.decode_in_parts(codec, encoded, encoded.symbols).image.shape == encoded.shape

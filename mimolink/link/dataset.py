@@ -140,12 +140,13 @@ def read_dataset(path: Path) -> Dataset:
             attributes = Attributes.model_validate(stated)
             targets = np.asarray(file["target_csi"], np.complex64)
             latents = np.asarray(file["latents"], np.float32)
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, KeyError, TypeError, ValueError, MemoryError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else str(error)[:200]
         raise InvalidInputError(f"{path} is not an exchanged dataset: {cause}") from error
     values = max(payload.values for payload in Payload.parse_list(attributes.payloads))
     if (
-        targets.shape[2:] != (math.prod(attributes.panel), attributes.rank)
+        not targets.size
+        or targets.shape[2:] != (math.prod(attributes.panel), attributes.rank)
         or latents.shape[:-1] != (len(targets), attributes.rank)
         or latents.shape[-1] < values
         or not (np.isfinite(targets).all() and (abs(latents - 0.5) <= 0.5).all())

@@ -20,7 +20,7 @@ from mimolink.csi.signal.layout import Layout
 from mimolink.errors import InvalidInputError, SetupError, UnknownModelError
 from mimolink.registry import SHIPPED
 from mimolink.registry.images import ImageCatalogue
-from mimolink.registry.nesting import form_of, plan_decoding, plan_default, plan_named
+from mimolink.registry.nesting import form_of, plan_decoding, plan_default, plan_named, plan_payload
 from mimolink.registry.store import Store, StoredModel
 from mimolink.registry.untrained import FALLBACK, registered_codecs, untrained_versions
 from mimolink.runtime.manifests.base import ENCODER, natural_order
@@ -99,7 +99,7 @@ class Catalogue:
         return choose_scheme(lambda own: self._plan(layout, own, decodable), coding, told)
 
     def _receiving(self, header: Header, format: SymbolFormat) -> Scheme:
-        return scheme_of(self.decoding(header), format)
+        return scheme_of(plan_payload(header, self._with_id), format)
 
     def _default_models(self, layout: Layout, decodable: Ids | None) -> Iterator[Codec]:
         """The user's, newest first, and then ours, which is for a line of antennas."""

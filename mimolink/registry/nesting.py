@@ -25,6 +25,8 @@ from mimolink.csi.signal.layout import Layout
 from mimolink.csi.signal.precoders import MOST_RANK
 from mimolink.errors import InvalidInputError, TooFewBitsError, UnknownModelError, taking_bits
 
+Find = Callable[[Named, Quantity], Codec]  # gives the very codec that a name and an id stand for
+
 BITS_PER_UE_ANTENNA = 1024  # of a channel, with neither a codec nor bits named
 
 
@@ -72,19 +74,18 @@ def plan_default(models: Iterable[Codec], paths: Codec, layout: Layout, coding: 
     return alone
 
 
-def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> Plan:
-    """How to decode these codewords. find: the very codec that a name and an id stand for."""
+def plan_decoding(header: Header, find: Find) -> Plan:
+    """How to decode these codewords."""
     match header.nesting:
         case Checked(width, inner):
             if header.bits != inner.bits + width:
                 raise mismatched_header()
-            return Plan(CheckedCodec(plan_decoding(header.of_payload(inner), find), width), header)
+            return Plan(CheckedCodec(plan_payload(header.of_payload(inner), find), width), header)
         case Tracked(tracker, intra):
             if tracker != TRACKER:
                 raise UnknownModelError(f"there is no tracker {tracker[:32]}. Upgrade mimolink.")
-            return Plan(
-                TrackingCodec(plan_decoding(header.of_payload(intra), find), header.bits), header
-            )
+            plan = plan_payload(header.of_payload(intra), find)
+            return Plan(TrackingCodec(plan, header.bits), header)
         case Periodic(report):
             if isinstance(report.nesting, Named) and isinstance(header.quantity, Precoders):
                 coding = Coding(bits=header.bits, precoders=header.quantity, track=True)
@@ -93,15 +94,22 @@ def plan_decoding(header: Header, find: Callable[[Named, Quantity], Codec]) -> P
                     return plan
             raise mismatched_header()
         case Choice():
-            plans = [plan_decoding(mode, find) for mode in header.modes]
-            if any(codec.quantity != header.quantity for codec, _ in plans):
-                raise InvalidInputError("the codewords mix channels and precoders.")
-            return Plan(DefaultCodec(plans), header)
+            return Plan(DefaultCodec([plan_payload(mode, find) for mode in header.modes]), header)
         case Named() as named:
             codec = form_of(find(named, header.quantity), header.quantity)
             if codec.header(header.layout, header.bits, header.target_nmse_db).bits != header.bits:
                 raise InvalidInputError(f"{codec.name} makes no codewords of {header.bits} bits.")
             return Plan(codec, header)
+
+
+def plan_payload(header: Header, find: Find) -> Plan:
+    """The same, for codewords within others or within symbols.
+
+    Only a bare codeword's header may leave it to the codec to say that it holds precoders.
+    """
+    if (plan := plan_decoding(header, find)).codec.quantity != header.quantity:
+        raise InvalidInputError("the codewords mix channels and precoders.")
+    return plan
 
 
 def _checked(plan_inner: Callable[[Coding], Plan], coding: Coding) -> Plan:

@@ -155,8 +155,9 @@ class Joint(Separate):
         self, base: Csi, packed: Packed, received: Symbols, variances: Float32Array, mask: int = 0
     ) -> Csi:
         digital = super().modulate(packed, base, base, mask)
-        gains = (np.vecdot(digital, received) / np.vecdot(digital, digital))[:, None]
-        analogue = (received / gains - digital) / self._amplitude
+        # In double precision, since the square of a faint report's gain would underflow.
+        gains = (np.vecdot(digital, received, dtype=complex) / np.vecdot(digital, digital))[:, None]
+        analogue = ((received / gains - digital) / self._amplitude).astype(np.complex64)
         values = despread(analogue.view(np.float32)).view(np.complex64)
         noise = variances / abs(gains[:, 0] * self._amplitude) ** 2
         return self._refinement(base).refined(values[:, : self.format.analogue_values], noise)
