@@ -1,6 +1,6 @@
 """Release 20's dataset exchange: target CSI and its latent values, from which to train an encoder.
 
-docs/two-sided.md has the file's format.
+docs/reference/formats.md has the file's format.
 """
 
 import math
