@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -28,28 +29,35 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    rich_markup_mode="rich",
 )
-for command in (
+
+
+def add_panel(title: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(rich_help_panel=title)(command)
+
+
+add_panel(
+    "Start here",
     demo.demo,
-    services.up,
-    services.models,
-    generate.generate,
     csi.feedback,
-    csi.encode,
-    csi.decode,
+    images.send_image,
+    generate.generate,
+    services.models,
+    report.report,
+)
+add_panel(
+    "Each half, with no server", csi.encode, csi.decode, images.encode_image, images.decode_image
+)
+add_panel(
+    "Your own models",
     calibrate.calibrate,
     import_model.import_model,
-    dataset.dataset,
     export.export,
-    images.send_image,
-    images.encode_image,
-    images.decode_image,
-    report.report,
-    services.traffic,
-    services.health,
-):
-    app.command()(command)
+    dataset.dataset,
+)
+add_panel("The services", services.up, services.health, services.traffic)
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ def calibrate(
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
-    """Learn a site's radio and channels from a few hundred of its reports, and write its codec."""
+    """Fit a codec to one site's radio, from a few hundred of its reports."""
     from mimolink.csi.codecs.request import Coding
     from mimolink.csi.compose.site.autofocus import spread_of
     from mimolink.csi.compose.site.fitting import fit_site

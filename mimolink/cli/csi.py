@@ -34,6 +34,7 @@ def feedback(
         Path | None, Option(help="Clean channels to score against, saved as FILE is.")
     ] = None,
     reference_variable: Annotated[str | None, Option(help="Its array, if not --variable.")] = None,
+    *,
     uplink_symbols: options.UplinkSymbols = None,
     uplink_snr_db: options.UplinkSnrDb = None,
     uplink: options.UplinkChannel = None,
@@ -104,6 +105,7 @@ def encode(
     out: Annotated[Path, Option(help="The codeword file.")],
     codec: options.CodecName = None,
     bits: options.Bits = None,
+    *,
     models: options.Models = None,
     device: options.Device = "auto",
     as_json: options.Json = False,

@@ -11,6 +11,9 @@ from mimolink.cli.results import show
 
 COST_SUBCARRIERS = 64
 
+moving = options.panel("Moving UEs")
+as_radio = options.panel("As a radio reports them")
+
 
 def generate(
     scenario: Annotated[str, Argument(help="indoor or outdoor; or uma, umi, cdl-a to cdl-e.")],
@@ -20,25 +23,26 @@ def generate(
     ue_antennas: int = 1,
     panel: Annotated[str | None, Option(help="Of a 3GPP scenario: 2x8x2 by default.")] = None,
     carrier_ghz: Annotated[float | None, Option(help="Of a 3GPP scenario: 2 by default.")] = None,
-    steps: Annotated[int | None, Option(help="Measure each UE so many times as it moves.")] = None,
-    period_ms: Annotated[float | None, Option(help="Between steps: 5 by default.")] = None,
-    speed_kmh: Annotated[float | None, Option(help="Of every UE: 3 by default.")] = None,
+    steps: Annotated[int | None, moving(help="Measure each UE so many times as it moves.")] = None,
+    period_ms: Annotated[float | None, moving(help="Between steps: 5 by default.")] = None,
+    speed_kmh: Annotated[float | None, moving(help="Of every UE: 3 by default.")] = None,
     impairments: Annotated[
         str | None,
-        Option(
-            help="all, or any of gain,phase,timing,filter,dead,guards,jitter,snr, as in snr=10."
+        as_radio(
+            help="all, or any of gain, phase, timing, filter, dead, guards, jitter and snr, "
+            "as in gain,snr=10."
         ),
     ] = None,
     array_seed: Annotated[
-        int, Option(help="Of the impaired radio: one site's files share it.")
+        int, as_radio(help="Of the impaired radio: one site's files share it.")
     ] = 0,
-    truth: Annotated[Path | None, Option(help="For the impaired CSI without its noise.")] = None,
+    truth: Annotated[Path | None, as_radio(help="For the impaired CSI without its noise.")] = None,
     fft_size: Annotated[
-        int | None, Option(help="Give COST 2100 on this many subcarriers: 64, if it is impaired.")
+        int | None, as_radio(help="Give COST 2100 on this many subcarriers: 64, if it is impaired.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Draw COST 2100 or 3GPP channels, clean or as an uncalibrated radio reports them."""
+    """Draw COST 2100 or 3GPP channels."""
     from mimolink.channels import cost2100, tr38901
     from mimolink.channels.generate import generate_blocks, model_of
     from mimolink.channels.impairments import Impairments, Radio

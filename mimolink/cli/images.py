@@ -19,19 +19,23 @@ if TYPE_CHECKING:
 ODD_GAIN_DB = 15  # a channel's mean gain that no Rayleigh draw is likely to have
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 
+on_channel = options.panel("The channel")
+fault = options.panel("A radio's faults")
+fed_back = options.panel("On fed-back CSI")
+
 ImageFile = Annotated[Path, Argument(metavar="FILE", help="A photograph of any size.")]
 Ratio = Annotated[
     str | None, Option(help="Channel uses over pixel values: 1/48 to 1/6, and 1/12 by default.")
 ]
 Model = Annotated[str | None, Option(help="An image model's name. By default, one that fits.")]
 Channel = Annotated[
-    Path | None, Option(help="Your own matrix, or one for each tile, as for CSI files.")
+    Path | None, on_channel(help="Your own matrix, or one for each block, in a file such as .npy.")
 ]
 Antennas = Annotated[
-    int | None, Option(min=1, help="At each end, with no --channel. 2 by default.")
+    int | None, on_channel(min=1, help="At each end, with no --channel. 2 by default.")
 ]
 Streams = Annotated[
-    int | None, Option(min=1, help="By default, all that the channel has, up to 4.")
+    int | None, on_channel(min=1, help="By default, all that the channel has, up to 4.")
 ]
 
 
@@ -53,31 +57,31 @@ def send_image(
     channel: Channel = None,
     fading: Annotated[
         Literal["rayleigh", "awgn", "ofdm"] | None,
-        Option(help="Flat Rayleigh (default), none, or frequency-selective over OFDM."),
+        on_channel(help="Flat Rayleigh (default), none, or frequency-selective over OFDM."),
     ] = None,
     antennas: Antennas = None,
     streams: Streams = None,
     phase_error_deg: Annotated[
-        list[float] | None, Option(help="Of the receive antennas. Repeat it to give each its own.")
+        list[float] | None, fault(help="Of the receive antennas. Repeat it to give each its own.")
     ] = None,
-    gain_error_db: Annotated[list[float] | None, Option(help="Likewise.")] = None,
+    gain_error_db: Annotated[list[float] | None, fault(help="Likewise.")] = None,
     clip_db: Annotated[
-        float | None, Option(help="Clip the transmitter this far above its mean power.")
+        float | None, fault(help="Clip the transmitter this far above its mean power.")
     ] = None,
     channel_error_db: Annotated[
-        float | None, Option(help="The error of the channel's estimate, such as -20.")
+        float | None, fault(help="The error of the channel's estimate, such as -20.")
     ] = None,
     true_snr_db: Annotated[
-        float | None, Option(help="The SNR on the air, if --snr-db is wrong.")
+        float | None, fault(help="The SNR on the air, if --snr-db is wrong.")
     ] = None,
     csi: Annotated[
-        str | None, Option(help="Feed back this channel first: indoor, outdoor, or a CSI file.")
+        str | None, fed_back(help="Feed back this channel first: indoor, outdoor, or a CSI file.")
     ] = None,
     direction: Annotated[
-        Literal["uplink", "downlink"] | None, Option(help="With --csi; downlink by default.")
+        Literal["uplink", "downlink"] | None, fed_back(help="With --csi; downlink by default.")
     ] = None,
-    codec: options.CodecName = None,
-    bits: options.Bits = None,
+    codec: Annotated[str | None, fed_back(help="Of that feedback: see `mimolink models`.")] = None,
+    bits: Annotated[int | None, fed_back(help="The most that it may take.")] = None,
     ue: options.Ue = None,
     models: options.Models = None,
     device: options.Device = "auto",
@@ -86,7 +90,7 @@ def send_image(
     tls_key: options.TlsKey = None,
     as_json: options.Json = False,
 ) -> None:
-    """Send an image over the MIMO channel."""
+    """Send an image over a simulated MIMO channel."""
     import secrets
 
     from mimolink.cli.connecting import open_link

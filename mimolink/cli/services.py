@@ -2,18 +2,31 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import count, cycle
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from mimolink.cli import options
 from mimolink.cli.results import show_table
 from mimolink.errors import MimolinkError, SetupError, UnavailableError
+
+if TYPE_CHECKING:
+    from mimolink.v1.models_pb2 import ModelInfo
+
+OWN = "Your own"
+MODEL_GROUPS = {  # the first that matches a name has it
+    "Start with these": "paths|transnet-indoor-16|vit-mimo-photo",
+    "More of TransNet+": r"transnet-((in|out)door-\d+|indoor-linear|uma)",
+    "5G's codebooks, to compare with": "etype2|etype2-doppler|type1",
+    "ViT-MIMO, for images of 32 by 32": r"vit-mimo-\d+",
+}
 
 
 def up(
@@ -24,7 +37,10 @@ def up(
     models: options.Models = None,
     device: options.Device = "auto",
 ) -> None:
-    """Run both services until interrupted. MIMOLINK_* variables set their other flags."""
+    """Run both services until interrupted.
+
+    MIMOLINK_* variables set their other flags.
+    """
     from mimolink.client.processes import LOOPBACK, running
     from mimolink.core.progress import stderr
 
@@ -51,14 +67,14 @@ def up(
 def models(
     models: options.Models = None,
     ue: Annotated[
-        str | None, Option(envvar="MIMOLINK_UE", help="Ask the service at HOST:PORT.")
+        str | None, options.running(envvar="MIMOLINK_UE", help="Ask the service at HOST:PORT.")
     ] = None,
     tls_ca: options.TlsCa = None,
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the codecs and models, with their measured accuracy and training data."""
+    """List the codecs and models, with their accuracy and training data."""
     from google.protobuf.json_format import MessageToDict
 
     if ue:
@@ -90,22 +106,31 @@ def models(
             )
         )
         return
-    rows = []
+    _show_by_group(listed)
+
+
+def _show_by_group(listed: Sequence["ModelInfo"]) -> None:
+    groups: dict[str, list[dict[str, str | None]]] = {title: [] for title in (OWN, *MODEL_GROUPS)}
     for info in listed:
-        accuracy = None
-        if info.nmse_db:
-            accuracy = f"NMSE {info.nmse_db[max(info.nmse_db)]:.2f} dB ({info.measured_on})"
-        elif info.psnr_db:
-            accuracy = f"PSNR {info.psnr_db[10]:.2f} dB at 10 dB ({info.measured_on})"
-        rows.append(
-            {
-                "name": info.name,
-                "takes": info.summary,
-                "accuracy": accuracy,
-                "trained on": info.trained_on or None,
-            }
-        )
-    show_table(rows)
+        fitting = (title for title, names in MODEL_GROUPS.items() if re.fullmatch(names, info.name))
+        groups[next(fitting, OWN)].append(_model_row(info))
+    for number, title in enumerate(filter(groups.get, groups)):
+        print("\n" * bool(number) + f"{title}:")
+        show_table(groups[title])
+
+
+def _model_row(info: "ModelInfo") -> dict[str, str | None]:
+    accuracy = None
+    if info.nmse_db:
+        accuracy = f"NMSE {info.nmse_db[max(info.nmse_db)]:.2f} dB ({info.measured_on})"
+    elif info.psnr_db:
+        accuracy = f"PSNR {info.psnr_db[10]:.2f} dB at 10 dB ({info.measured_on})"
+    return {
+        "name": info.name,
+        "takes": info.summary,
+        "accuracy": accuracy,
+        "trained on": info.trained_on or None,
+    }
 
 
 def traffic(
@@ -118,7 +143,7 @@ def traffic(
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
 ) -> None:
-    """Send channels, precoders, symbols, moving UEs and images until interrupted, to be watched."""
+    """Send every kind of request until interrupted, to fill the dashboard."""
     from mimolink.channels.cost2100 import BLOCK
     from mimolink.channels.generate import generate
     from mimolink.client.link import Link

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from PIL import Image
 from scipy.io import loadmat, savemat
-from support import cli, eventually, nmse_db, peak_bytes, psnr_db, run, to_frequency
+from support import cli, copy_model, eventually, nmse_db, peak_bytes, psnr_db, run, to_frequency
 
 import mimolink
 from mimolink.client.processes import free_ports
@@ -153,6 +153,17 @@ def test_models_lists_accuracy_and_training_data(pair):
     default = next(model for model in listed["models"] if model["name"] == "transnet-indoor-16")
     assert default["nmse_db"]["1024"] == pytest.approx(-26.7, abs=0.5)
     assert "COST 2100 indoor" in default["trained_on"]
+
+
+def test_models_leads_with_the_users_own_and_lists_each_once(tmp_path):
+    copy_model("transnet-indoor-64", tmp_path / "own" / "a", tweak=1, name="roof")
+    groups = [
+        [line.split()[0] for line in group.splitlines()[2:]]
+        for group in run("mimolink", "models", "--models", "own").stdout.split("\n\n")
+    ]
+    assert groups[:2] == [["roof"], ["paths", "transnet-indoor-16", "vit-mimo-photo"]]
+    names = [name for group in groups for name in group]
+    assert len(names) == len(set(names)) == len(cli("models", "--models", "own")["models"])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
