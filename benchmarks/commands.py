@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -46,6 +47,7 @@ BASICS = (
 )
 REPORTS, PIXELS = 100, 400_000
 OUTDOOR = "mimolink generate outdoor --ue-antennas 2 --fft-size 52"
+UPLINK = {"uplink_symbols": 64, "uplink_snr_db": 10}
 FEATURES = (
     (OUTDOOR + " --count {n} --out drops{n}.npy", REPORTS),
     (OUTDOOR + " --count 1 --steps {n} --out walk{n}.npy", REPORTS),
@@ -53,6 +55,9 @@ FEATURES = (
     ("mimolink calibrate site{n}.npy --out models/roof{n}", REPORTS),
     ("mimolink encode-image {n}.jpg --out {n}.sc16", PIXELS),
     ("mimolink decode-image {n}.sc16 --out out.png", PIXELS),
+    ("mimolink encode-image {n}.jpg --samples-per-symbol 4 --out burst{n}.sc16", PIXELS),
+    ("mimolink decode-image burst{n}.sc16 --out out.png", PIXELS),
+    ("mimolink feedback drops{n}.npy --rank 2 --out precoders{n}.npy", REPORTS),
 )
 # A file of those, and the keywords with which each interface codes it.
 CODINGS: tuple[tuple[str, dict[str, Any]], ...] = (
@@ -61,6 +66,11 @@ CODINGS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("drops", {"codec": "transnet-uma", "bits": 160, "rank": 2}),
     ("drops", {"codec": "etype2", "bits": 324, "rank": 2}),
     ("drops", {"codec": "type1", "bits": 47, "rank": 2}),
+    ("precoders", {"codec": "paths", "bits": 160}),
+    ("drops", {"check_bits": 11}),
+    ("drops", {"codec": "paths", "rank": 1} | UPLINK),
+    ("drops", {"codec": "paths", "rank": 1, "uplink_scheme": "joint"} | UPLINK),
+    ("walk", {"codec": "etype2-doppler", "rank": 1, "track": True}),
     ("walk", {"codec": "paths", "bits": 48, "rank": 1, "track": True}),
     ("walk", {"codec": "paths", "bits": 128, "track": True, "predict": 1}),
     ("site", {"codec": "paths", "bits": 256}),
@@ -97,7 +107,7 @@ def row(interface: str, what: str, usual: int, cost: Callable[[int], Cost]) -> d
     larger = cost(10 * usual) if usual else (None, None)
     return {
         "interface": interface,
-        "what": what.partition(" --out")[0],
+        "what": re.sub(r" --(out|models) \S+", "", what),
         "n": usual,
         "cpu_seconds": seconds,
         "mb": memory,
@@ -142,8 +152,12 @@ def call_rows() -> Iterator[dict[str, Any]]:
     load = cache(partial(mimolink.codec, models="models"))
     photo, channel = mimolink.image_model("vit-mimo-photo"), np.eye(2, dtype=np.complex64)[None]
 
-    def in_process(csi: Any, codec: str, **keywords: Any) -> None:
-        load(codec).decode(load(codec).encode(csi, **keywords))
+    def in_process(csi: Any, codec: str | None = None, **keywords: Any) -> None:
+        if "uplink_symbols" in keywords:
+            sent = load(codec).transmit(csi, **keywords)
+            load(codec).receive(sent, sent.symbols, 0.1)
+        else:
+            load(codec).decode(load(codec).encode(csi, **keywords))
 
     noise = np.random.default_rng(0)
     yield from rows("Python", in_process, lambda image: photo.simulate(image, channel, 10, noise))
@@ -156,9 +170,8 @@ def main(which: Annotated[Literal["features", "basics"], typer.Argument()] = "fe
             return show_table([command_row(*each) for each in BASICS])
         rows = [command_row(*each) for each in FEATURES]
         for file, keywords in CODINGS:
-            command = (
-                f"mimolink encode {file}{{n}}.npy {flags(keywords)} --out a.cw --models models"
-            )
+            verb = "feedback" if "uplink_symbols" in keywords else "encode --out a.cw"
+            command = f"mimolink {verb} {file}{{n}}.npy {flags(keywords)} --models models"
             rows.append(command_row(command, REPORTS))
         return show_table([*rows, *call_rows()])
 
