@@ -175,7 +175,7 @@ def test_any_nesting_of_real_codecs(catalogue, names, wrappers, quantity, slack,
         for name in names.split("+"):
             coding = Coding(name, 200, precoders=Precoders(1), track=name == "etype2-doppler")
             header = catalogue.plan(layout, coding).header
-            modes.append(header.nesting.report if coding.track else header.as_payload)
+            modes.append(header.nesting.report if coding.track else header.as_nested)
         ids = [f"{mode.nesting.id}:{mode.bits}" for mode in modes]
         text = "+".join(ids) if len(modes) > 1 else modes[0].nesting.id
         bits = max(mode.bits for mode in modes) + len(modes) - 1

@@ -80,11 +80,11 @@ def plan_decoding(header: Header, find: Find) -> Plan:
         case Checked(width, inner):
             if header.bits != inner.bits + width:
                 raise mismatched_header()
-            return Plan(CheckedCodec(plan_payload(header.of_payload(inner), find), width), header)
+            return Plan(CheckedCodec(plan_payload(header.of_nested(inner), find), width), header)
         case Tracked(tracker, intra):
             if tracker != TRACKER:
                 raise UnknownModelError(f"there is no tracker {tracker[:32]}. Upgrade mimolink.")
-            plan = plan_payload(header.of_payload(intra), find)
+            plan = plan_payload(header.of_nested(intra), find)
             return Plan(TrackingCodec(plan, header.bits), header)
         case Periodic(report):
             if isinstance(report.nesting, Named) and isinstance(header.quantity, Precoders):

@@ -41,9 +41,7 @@ class Header:
     def of_modes(cls, modes: Sequence[Self]) -> Self:
         """For codewords that each start with the number of their mode."""
         bits = width_for(len(modes)) + max(mode.bits for mode in modes)
-        return replace(
-            modes[0], nesting=Choice(tuple(mode.as_payload for mode in modes)), bits=bits
-        )
+        return replace(modes[0], nesting=Choice(tuple(mode.as_nested for mode in modes)), bits=bits)
 
     def __post_init__(self) -> None:
         if self.bits < 1:
@@ -79,7 +77,7 @@ class Header:
     @cached_property
     def unchecked(self) -> Self:
         """The header of what precedes the check bits: itself, if there are none."""
-        return self.of_payload(self.nesting.inner) if isinstance(self.nesting, Checked) else self
+        return self.of_nested(self.nesting.inner) if isinstance(self.nesting, Checked) else self
 
     @cached_property
     def row_bytes(self) -> int:
@@ -106,7 +104,7 @@ class Header:
         """The header of each codec that a sample may use: itself alone, for one codec."""
         if not isinstance(self.nesting, Choice):
             return (self,)
-        modes = tuple(map(self.of_payload, self.nesting.modes))
+        modes = tuple(map(self.of_nested, self.nesting.modes))
         if self.target_nmse_db is not None or self.of_modes(modes) != self:
             raise mismatched_header()
         return modes

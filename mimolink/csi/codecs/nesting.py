@@ -31,7 +31,7 @@ class Named:
 
 
 @dataclass(frozen=True)
-class Payload:
+class Nested:
     """What fills part of each codeword, and the most bits that it takes."""
 
     nesting: "Nesting"
@@ -42,7 +42,7 @@ class Payload:
 class Choice:
     """Each codeword is the number of one of these, and then that one's codeword."""
 
-    modes: tuple[Payload, ...]
+    modes: tuple[Nested, ...]
 
     @property
     def name(self) -> str:
@@ -58,7 +58,7 @@ class Tracked:
     """Each report is an update of the tracker's memory, or stands alone through `intra`."""
 
     tracker: str  # its id
-    intra: Payload
+    intra: Nested
 
     @property
     def name(self) -> str:
@@ -74,7 +74,7 @@ class Checked:
     """Each codeword is `inner`'s, and then a CRC."""
 
     width: int
-    inner: Payload
+    inner: Nested
 
     @property
     def name(self) -> str:
@@ -89,7 +89,7 @@ class Checked:
 class Periodic:
     """Each codeword is its slot's number. In slot 0, a report for all the slots follows."""
 
-    report: Payload
+    report: Nested
 
     @property
     def name(self) -> str:
@@ -105,7 +105,7 @@ Nesting = Named | Choice | Tracked | Periodic | Checked
 
 def parse_nesting(name: str, model_id: str) -> Nesting:
     if (match := CHECKED_ID.fullmatch(model_id)) and int(match[1]) in POLYNOMIALS:
-        return Checked(int(match[1]), Payload(_parse_unchecked(name, match[3]), int(match[2])))
+        return Checked(int(match[1]), Nested(_parse_unchecked(name, match[3]), int(match[2])))
     return _parse_unchecked(name, model_id)
 
 
@@ -113,7 +113,7 @@ def _parse_unchecked(name: str, model_id: str) -> Nesting:
     try:
         if "/" in model_id:
             tracker, bits, *ids = model_id.split("/")
-            part = Payload(_parse_unchecked(name, "+".join(ids)), int(bits))
+            part = Nested(_parse_unchecked(name, "+".join(ids)), int(bits))
             return Periodic(part) if tracker == PERIODIC else Tracked(tracker, part)
         if "+" not in model_id:
             return Named(name, model_id)
@@ -127,5 +127,5 @@ def mismatched_header() -> InvalidInputError:
     return InvalidInputError("the codewords' codec, model id and bits do not belong together.")
 
 
-def _mode(name: str, model_id: str, bits: str) -> Payload:
-    return Payload(Named(name, model_id), int(bits))
+def _mode(name: str, model_id: str, bits: str) -> Nested:
+    return Nested(Named(name, model_id), int(bits))

@@ -28,7 +28,7 @@ class CheckedCodec(Codec):
         if header.target_nmse_db is not None:
             raise InvalidInputError("--check-bits needs a fixed --bits, and no target NMSE.")
         self.own_header = replace(
-            header, nesting=Checked(width, header.as_payload), bits=header.bits + width
+            header, nesting=Checked(width, header.as_nested), bits=header.bits + width
         )
         self.name, self.id, self.quantity = codec.name, self.own_header.model_id, codec.quantity
         self._width = width

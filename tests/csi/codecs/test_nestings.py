@@ -11,7 +11,7 @@ from support import ROOT, nmse_db, noise
 
 from mimolink.csi.codecs.codeword_file import CodewordFile, write_codewords
 from mimolink.csi.codecs.codewords import Codewords
-from mimolink.csi.codecs.nesting import Named, Payload, Tracked
+from mimolink.csi.codecs.nesting import Named, Nested, Tracked
 from mimolink.csi.codecs.quantity import Precoders
 from mimolink.csi.codecs.request import Coding
 from mimolink.csi.compose.tracking.codec import TRACKER
@@ -107,7 +107,7 @@ def test_the_contract(catalogue_for, tmp_path, name, default, rank, track):
 def test_a_tracker_outlives_the_paths_that_it_was_made_on(catalogue):
     file = ROOT / "tests/stored/format-1/codewords/paths.cw"
     old = next(CodewordFile.open(file).blocks())[:1]
-    intra = Payload(Named("paths", "paths-1"), old.header.bits)
+    intra = Nested(Named("paths", "paths-1"), old.header.bits)
     header = replace(old.header, nesting=Tracked(TRACKER, intra), bits=intra.bits + 4)
     first = np.packbits(np.hstack([[[0] * 4], np.unpackbits(old.packed, 1, intra.bits)]), 1)
     expected = catalogue.decoding(old.header).decode(old.packed)

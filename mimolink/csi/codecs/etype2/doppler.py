@@ -41,18 +41,18 @@ class DopplerCodec(EType2Codec):
         self, layout: Layout, bits: int | None = None, target_nmse_db: float | None = None
     ) -> Header:
         raise InvalidInputError(
-            f"{self.name} covers {self.slots} steps of a UE in one report. Give --track."
+            f"{self.name} covers {self.slots} steps of a UE in one report. Give --track, and no uplink."
         )
 
     def plan(self, layout: Layout, coding: Coding) -> Plan:
         """For a sequence. Its bits are the most that any one codeword takes."""
         form = self.at(coding.precoders or self.quantity)
-        if form.quantity.rank == "auto" or coding.check_bits or coding.uplink:
-            raise InvalidInputError(f"{self.name} takes no --rank auto, --check-bits or uplink.")
+        if form.quantity.rank == "auto" or coding.check_bits:
+            raise InvalidInputError(f"{self.name} takes no --rank auto or --check-bits.")
         with taking_bits("The slot's number", SLOT_BITS):
             room = coding.bits and max(coding.bits - SLOT_BITS, 1)
             report = EType2Codec.header(form, layout, room, coding.target_nmse_db)
-        nesting = Periodic(report.as_payload)
+        nesting = Periodic(report.as_nested)
         return Plan(form, replace(report, nesting=nesting, bits=SLOT_BITS + report.bits))
 
     def pack_next(self, csi: Csi, header: Header, state: Held | None) -> Step:

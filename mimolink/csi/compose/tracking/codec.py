@@ -85,7 +85,7 @@ class TrackingCodec(Codec):
             raise InvalidInputError("tracking needs a fixed --rank and --bits, and no target NMSE.")
         if bits < PREFIX_BITS + header.bits:
             raise InvalidInputError(f"{header.codec} makes no tracked reports of {bits} bits.")
-        self.own_header = replace(header, nesting=Tracked(TRACKER, header.as_payload), bits=bits)
+        self.own_header = replace(header, nesting=Tracked(TRACKER, header.as_nested), bits=bits)
         self.quantity, self._bits = header.quantity, bits
         self.name, self.id = codec.name, self.own_header.model_id
         self._frames = _frames(codec, header)
