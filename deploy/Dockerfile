@@ -1,4 +1,4 @@
-# Build from the repository's root: docker build --file deploy/Dockerfile --tag mimolink:0.1.0 .
+# Build from the repository's root: docker build --file deploy/Dockerfile --tag mimolink:0.3.0 .
 
 # Any glibc image with python3 (3.11 or newer) and its venv module. CUDA needs no other base: the
 # gpu extra brings the CUDA and cuDNN libraries, and the host lends its driver.

@@ -39,7 +39,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: bs
-          image: mimolink:0.1.0
+          image: mimolink:0.3.0
           args: [python, -m, bs_service] # not `command`, which would skip the entry point
           ports:
             - {name: grpc, containerPort: 50052}

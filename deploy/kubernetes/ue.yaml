@@ -39,7 +39,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: ue
-          image: mimolink:0.1.0
+          image: mimolink:0.3.0
           args: [python, -m, ue_service] # not `command`, which would skip the entry point
           env:
             - {name: MIMOLINK_BS, value: "dns:///bs:50052"}

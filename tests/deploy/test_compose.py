@@ -23,7 +23,6 @@ from support import ROOT, Prometheus, eventually, noise, program
 import mimolink
 from mimolink.client.processes import free_ports
 from mimolink.core.compiled.cache import writable_folder
-from mimolink.registry import SHIPPED
 from mimolink.rpc.server.serve import DRAIN_SECONDS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the entry point is for Linux")
@@ -300,13 +299,12 @@ def test_the_wheel_carries_its_protos_and_types_and_runs_the_demo(image):
 
 def test_prometheus_answers_for_latency_and_nmse(stack):
     codec = "transnet-indoor-16"
-    validated = json.loads((SHIPPED / codec / "manifest.json").read_text())["validation"]
     eventually(lambda: stack.query("sum(increase(mimolink_nmse_samples_total[1m])) > 300"), 60)
     (nmse_db,) = stack.query(f'codec:mimolink_nmse_db:rate1m{{codec="{codec}"}}')
     (p99,) = stack.query(
         'job_method:mimolink_request_duration_seconds:p99_1m{method="FeedbackCsi"}'
     )
-    assert nmse_db == pytest.approx(min(validated.values()), abs=3)
+    assert nmse_db == pytest.approx(-31.2, abs=3)  # of the samples that the default model kept
     assert 1e-4 < p99 < 10
     assert stack.query("up") == [1, 1]
 

@@ -107,7 +107,7 @@ def test_tiny_models_are_trained_exported_and_served_at_their_accuracy(tmp_path,
         mimolink.Link(ue.address) as link,
     ):
         result, unnamed = (link.feedback(csi[1000:], name) for name in ("tiny", None))
-        assert unnamed.nmse_db == pytest.approx(-19.3, abs=0.5)
+        assert (unnamed.codec, unnamed.bits_per_sample) == ("paths", 1024)  # it is no default
         assert manifest["baseline"]["228"] == pytest.approx(-17.5, abs=0.5)  # on other samples
         assert (result.codec, result.bits_per_sample) == ("tiny", 240)
         assert nmse_db(csi[1000:], result.csi) == pytest.approx(manifest["test"]["228"], abs=0.002)

@@ -15,8 +15,8 @@ from mimolink.csi.codecs.nesting import (
     SLOT_BITS,
     Checked,
     Choice,
+    Nested,
     Nesting,
-    Payload,
     Periodic,
     Tracked,
     mismatched_header,
@@ -92,10 +92,10 @@ class Header:
         return Layout(shape, Domain.PRECODERS, self.layout.panel)
 
     @property
-    def as_payload(self) -> Payload:
-        return Payload(self.nesting, self.bits)
+    def as_nested(self) -> Nested:
+        return Nested(self.nesting, self.bits)
 
-    def of_payload(self, part: Payload) -> Self:
+    def of_nested(self, part: Nested) -> Self:
         """The header that a part of these codewords would have alone."""
         return replace(self, nesting=part.nesting, bits=part.bits)
 

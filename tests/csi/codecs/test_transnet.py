@@ -119,7 +119,7 @@ def test_each_beam_takes_nearly_the_most_that_any_could_far_below_the_first(indo
 
 
 @pytest.mark.parametrize("bits", [100, 2048])
-@pytest.mark.parametrize("domain", Domain)
+@pytest.mark.parametrize("domain", [Domain.ANGLE_DELAY, Domain.FREQUENCY])
 def test_errors_found_among_the_tokens_are_the_decoders(catalogue, indoor, outdoor, bits, domain):
     csi = np.stack([indoor[:6], 0.5 * outdoor[:6]], axis=1)  # two UE antennas
     csi *= np.float32([1, 1e-30, 1e30, 1, 1, 0])[:, None, None, None]

@@ -41,7 +41,7 @@ class DopplerCodec(EType2Codec):
         self, layout: Layout, bits: int | None = None, target_nmse_db: float | None = None
     ) -> Header:
         raise InvalidInputError(
-            f"{self.name} covers {self.slots} steps of a UE in one report. Give --track, and no uplink."
+            f"{self.name} covers {self.slots} steps in one report. Give --track, and no uplink."
         )
 
     def plan(self, layout: Layout, coding: Coding) -> Plan:
