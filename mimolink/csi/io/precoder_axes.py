@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mimolink.core import limits
 from mimolink.csi.io.stored_array import Stored
 from mimolink.csi.signal.precoders import MOST_RANK
 from mimolink.errors import InvalidInputError
@@ -54,7 +55,8 @@ def _port_axes(stored: Stored, part: int | None) -> list[int]:
     return [
         axis
         for axis, size in enumerate(shape)
-        if size > 1 and all(_has_unit_norms(stored, part, axis, places) for places in LOOKS)
+        if 1 < size <= limits.ANTENNAS
+        and all(_has_unit_norms(stored, part, axis, places) for places in LOOKS)
     ]
 
 
