@@ -1,6 +1,6 @@
 """The default codec beside `paths`, against the clean channel, at each SNR and budget.
 
-    python -m benchmarks.default_rule indoor outdoor uma CLEAN.npy ...
+    python -m benchmarks.default_rule indoor outdoor uma CLEAN.npy[=SUBCARRIERS] ...
 
 A file holds frequency responses, as (samples, [UE antennas,] subcarriers, antennas).
 """
@@ -22,10 +22,12 @@ SEED = 25
 
 
 def read(name: str, samples: int) -> mimolink.CsiSource:
-    if Path(name).is_file():
-        csi = np.load(name)
+    file, _, subcarriers = name.partition("=")
+    if Path(file).is_file():
+        csi = np.load(file)
         axes = "sample," + "ue," * (csi.ndim - 3) + "subcarrier,antenna"
-        return mimolink.CsiSource.of(csi[evenly_spaced(len(csi), samples)], axes=axes)
+        some = csi[evenly_spaced(len(csi), samples)]
+        return mimolink.CsiSource.of(some, axes=axes, subcarriers=subcarriers or None)
     panel = None if name.endswith("door") else "2x8x2"
     return mimolink.CsiSource.of(mimolink.generate(name, samples, SEED), panel=panel)
 
@@ -36,9 +38,7 @@ def measure(source: mimolink.CsiSource, snr_db: float) -> dict[str, float]:
     power = (abs(clean) ** 2).mean(tuple(range(1, clean.ndim)), keepdims=True)
     noise = np.random.default_rng(SEED).normal(size=(*clean.shape, 2)) @ [1, 1j] * (clean != 0)
     noisy = (clean + np.sqrt(power / 2 / 10 ** (snr_db / 10)) * noise).astype(np.complex64)
-    sent = mimolink.CsiSource.of(
-        noisy, axes=",".join(layout.axes), panel=str(layout.panel or "") or None
-    )
+    sent = mimolink.CsiSource.of(noisy, **source.stated | {"axes": ",".join(layout.axes)})
 
     def curve(name: str | None) -> np.ndarray:
         codec = mimolink.codec(name)
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=64)
     arguments = parser.parse_args()
     for name in arguments.sets:
-        source, label = read(name, arguments.samples), Path(name).stem
+        source, label = read(name, arguments.samples), Path(name.partition("=")[0]).stem
         show_table([{"set": label, "snr": snr} | measure(source, snr) for snr in SNRS_DB])
 
 

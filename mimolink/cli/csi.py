@@ -200,6 +200,7 @@ def _results(
         **source.summary,
         "found_snr_db": source.findings.snr_db,
         **{name: getattr(outcome, name) for name in names},
+        **({"fallback_samples": None} if coding.track or coding.uplink else {}),  # not counted
         "subbands": scored.bands(source.layout),
         **_uplink_results(outcome),
         "note": "\n".join(notes_on(source.findings, coding, outcome, against_input)) or None,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mimolink.client.connection import Connection
 from mimolink.client.tracking import BsStream, send_sequences
 from mimolink.core.parallel import cut
-from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.codewords import Codewords, check_codewords
 from mimolink.csi.codecs.quantity import CHANNEL, Precoders, Quantity
 from mimolink.csi.codecs.request import Coding, Options
 from mimolink.csi.io.arrangement import Arrangement
@@ -185,6 +185,7 @@ class CsiClient(Connection):
 
         precoders: `true_csi` is the ideal precoders, though a channel was encoded.
         """
+        check_codewords(codewords)
         header, layout = codewords.header, codewords.header.layout
         if header.is_tracked:
             if true_csi is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mimolink.core.blas import ONE_BLAS_THREAD
-from mimolink.csi.codecs.codewords import Codewords
+from mimolink.csi.codecs.codewords import Codewords, check_codewords
 from mimolink.csi.codecs.request import Coding, Options
 from mimolink.csi.compose.tracking.ends import decoding, encode_sequences
 from mimolink.csi.io.sequences import pieces
@@ -46,6 +46,7 @@ class LocalCodec:
 
     def decode(self, codewords: Codewords) -> Csi:
         """complex64: precoders, or CSI in the domain, scale and shape of what was encoded."""
+        check_codewords(codewords)
         plan = self.catalogue.decoding(codewords.header)
         with ONE_BLAS_THREAD:
             recovered = decoding(plan)(codewords.packed)

@@ -72,6 +72,8 @@ def test_a_files_name_or_a_quoted_number_is_refused_with_the_cause(indoor):
         mimolink.codec("paths").encode("a.npy")
     with pytest.raises(mimolink.MimolinkError, match="whole number"):
         mimolink.codec("paths").encode(indoor[0], "256")
+    with pytest.raises(mimolink.MimolinkError, match="goes to receive"):
+        mimolink.codec("paths").decode(indoor[0])
 
 
 def test_encode_falls_back_unless_the_codec_is_named(outdoor):

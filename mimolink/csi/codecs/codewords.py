@@ -110,3 +110,11 @@ class Codewords:
     @property
     def bits_per_sample(self) -> float:
         return self.total_bits / len(self)
+
+
+def check_codewords(given: object) -> None:
+    if not isinstance(given, Codewords):
+        raise InvalidInputError(
+            f"decode takes the codewords that encode gave, not a {type(given).__name__}. "
+            "What transmit gave goes to receive."
+        )

@@ -10,6 +10,7 @@ from mimolink.csi.codecs.quantity import Precoders, Rank
 from mimolink.csi.io.options import ReadOptions
 from mimolink.csi.io.source import CsiSource
 from mimolink.csi.signal.layout import Layout
+from mimolink.csi.signal.precoders import MOST_RANK
 from mimolink.errors import InvalidInputError
 from mimolink.radio.crc import POLYNOMIALS
 
@@ -124,6 +125,12 @@ class Coding:
             raise InvalidInputError(
                 f"{source.origin} is read as {','.join(source.axes)}, with one antenna, which has "
                 "no precoders. Name its --axes, such as deepmimo."
+            )
+        ue_antennas, is_unstated = source.layout.ue_antennas, not source.stated.get("axes")
+        if self.in_sequence and is_unstated and 1 < len(source) < ue_antennas > MOST_RANK:
+            raise InvalidInputError(
+                f"{source.origin} is read as a sequence of {len(source)} samples, with "
+                f"{ue_antennas} UE antennas. Name its --axes, with time for the axis that is time."
             )
         found: dict[str, Any] = {}
         if self.needs_snr and source.shared_snr_db is not None:

@@ -61,6 +61,12 @@ class Findings:
         return snr_db
 
     @cached_property
+    def may_hide_junk(self) -> bool:
+        """Whether there are too few samples to find rows that hold no channel."""
+        is_unstated = self.layout.in_frequency and not self._stated.get("nulls")
+        return is_unstated and self._count < LEAST_SAMPLES
+
+    @cached_property
     def is_taken_as_white(self) -> bool:
         """Whether it could as well be noise alone as an exact channel of independent entries."""
         return bool(len(self._probe)) and self._is_white and self.shared_snr_db is None
@@ -76,7 +82,14 @@ class Findings:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has all the answers, and none of the samples."""
-        answers = ("layout", "snr_db", "shared_snr_db", "is_taken_as_white", "notes")
+        answers = (
+            "layout",
+            "snr_db",
+            "shared_snr_db",
+            "is_taken_as_white",
+            "may_hide_junk",
+            "notes",
+        )
         return {name: getattr(self, name) for name in answers}
 
     def _some(self, most: int) -> Csi:

@@ -69,7 +69,8 @@ def shared_snr_db(csi: Csi, layout: Layout) -> float | None:
     )
     least, quartile, middle = np.quantile(delays, [0, QUANTILE, 0.5])
     if floor > COLOURED * delay_margin * least:
-        return _snr_db(least) if quartile < delay_margin**0.5 * least else math.inf
+        is_flat = quartile < max(COLOURED, delay_margin**0.5) * least
+        return _snr_db(least) if is_flat else math.inf
     if floor > COLOURED * angle_margin * angles.min():
         return math.inf
     if is_blind and middle / least < delay_margin < WIDEST_MARGIN and middle < COLOURED * floor:

@@ -56,6 +56,12 @@ def test_the_command_python_and_grpc_follow_one_rule(link, indoor):
         assert served.codec == local.codec == f"{MODEL}+paths"
 
 
+def test_a_result_says_when_the_model_kept_samples_that_bits_were_given_for(link, indoor):
+    (note,) = link.feedback(indoor[:16], bits=4096, snr_db=np.inf).notes
+    assert "the default model kept" in note and "--codec paths" in note
+    assert not link.feedback(indoor[:16], bits=128, snr_db=np.inf).notes
+
+
 @pytest.mark.parametrize("stated", [False, True])
 @pytest.mark.parametrize(("snr_db", "bits"), [(0, 64), (0, 1024), (10, 4096), (20, 1024)])
 def test_on_noisy_csi_it_is_as_near_the_clean_channel_as_paths(

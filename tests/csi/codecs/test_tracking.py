@@ -92,6 +92,12 @@ def test_updates_do_not_send_the_noise(snr_db, stated):
     assert tracked < untracked + 0.3
 
 
+def test_a_short_time_axis_is_not_taken_for_ue_antennas():
+    walks = np.stack([moving(12, 0.01, seed=seed)[:, 0] for seed in (0, 1)])
+    with pytest.raises(InvalidInputError, match="with time for the axis"):
+        CODEC.encode(walks, 128, track=True, domain="frequency")
+
+
 def test_lost_late_and_repeated_reports_are_noticed():
     csi = moving(12, 0.02)
     reporter, receiver = ends(csi, 64, 1)
