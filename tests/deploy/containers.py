@@ -101,7 +101,7 @@ def test_prometheus_answers_for_latency_and_nmse(project):
     eventually(lambda: query("sum(increase(mimolink_nmse_samples_total[1m])) > 300"), 120)
     (nmse,) = eventually(lambda: query(f'codec:mimolink_nmse_db:rate1m{{codec="{CODEC}"}}'))
     (p99,) = query('job_method:mimolink_request_duration_seconds:p99_1m{method="FeedbackCsi"}')
-    assert -30 < nmse < -25  # of a few hundred fresh channels
+    assert -34 < nmse < -25  # -31 for the traffic that the model keeps, -27 for calls that name it
     assert 1e-4 < p99 < 10
 
 
