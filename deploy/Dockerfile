@@ -25,7 +25,7 @@ RUN /opt/mimolink/bin/entrypoint /opt/mimolink/bin/python -P -m mimolink.rpc.ser
 
 FROM ${BASE}
 ARG EXTRAS=cpu
-# The trainer's --compile needs a C++ compiler.
+# The trainer's --compile needs a C++ compiler, and Python's headers, which BASE must bring.
 RUN if [ "$EXTRAS" = train ]; then \
     apt-get update && apt-get install --yes --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*; fi
 COPY --from=build /opt/mimolink /opt/mimolink
