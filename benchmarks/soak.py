@@ -2,9 +2,6 @@
 
 import os
 
-from mimolink.csi.codecs.request import Coding
-from mimolink.csi.signal.transforms import to_frequency
-
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the services; before NumPy loads
 
 import asyncio
@@ -29,9 +26,11 @@ import mimolink
 from mimolink.channels.rayleigh import complex_normal
 from mimolink.cli.results import show
 from mimolink.client.processes import LOOPBACK, Service, free_ports, running
+from mimolink.csi.codecs.request import Coding
 from mimolink.csi.coding.bitstream import unpack_bits
 from mimolink.csi.compose.tracking.codec import PREFIX_BITS
 from mimolink.csi.signal.layout import Csi, Domain, Layout
+from mimolink.csi.signal.transforms import to_frequency
 from mimolink.image.files import PHOTOGRAPH, read_image
 from mimolink.image.tiling import Pixels, to_tiles
 from mimolink.registry import SHIPPED
