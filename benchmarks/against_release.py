@@ -1,6 +1,7 @@
 """This checkout beside the last release, each with its own client and services, in turns."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -61,10 +62,10 @@ def against_release() -> Iterator[Table]:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
-                    env=environment,
+                    env=os.environ | {"PYTHONPATH": path},
                 )
             )
-            for python, environment in ((sys.executable, None), (release, {}))
+            for python, path in ((sys.executable, str(ROOT)), (release, ""))
         ]
         rows = []
         for title, (way, name, batch, codec, options) in JOBS.items():
