@@ -111,13 +111,16 @@ def test_a_sample_that_falls_back_is_sent_counted_and_scored_once(pair, link, bs
 
 
 def test_noise_is_scored_against_a_reference_and_is_no_drift_at_the_bs(pair, link, indoor):
-    codec = {"codec": "transnet-indoor-32"}  # which no other test sends
+    codec = {"codec": "transnet-indoor-32"}
+
+    def totals():
+        names = "mimolink_nmse_ratio_total", "mimolink_validated_error_total"
+        return np.array([pair[1].metric(name, **codec) for name in names])
+
+    before = totals()
     result = link.feedback(with_noise(indoor, 10), reference=indoor, **codec)
     assert result.nmse_db == pytest.approx(nmse_db(indoor, result.csi), abs=1e-3)
-    measured, validated = (
-        pair[1].metric(f"mimolink_{name}_total", **codec)
-        for name in ("nmse_ratio", "validated_error")
-    )
+    measured, validated = totals() - before
     assert measured / 512 == pytest.approx(0.094, rel=0.05)
     assert measured == pytest.approx(validated, rel=0.15)
     with pytest.raises(InvalidInputError, match="the reference has 3 samples"):
