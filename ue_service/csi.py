@@ -117,20 +117,13 @@ class CsiCalls:
         return _counted(plan, packed, errors, *await self._decoding(plan, packed, csi))
 
     async def _encode_by_default(self, plan: Plan, csi: Csi) -> tuple[Packed, Ratios]:
-        """A refusal must be quick, so a large request is admitted as if paths must try it all."""
-        if len(csi) <= plan.cost.batchable:
-            return await self._draft_and_improve(plan, csi, LONGEST_WAIT_SECONDS)
-        seconds = Work.encoding(mode_plans(plan)[-1], len(csi)).seconds
-        with self._queue.allowances.fallback_seconds.queueing(seconds):
-            return await self._draft_and_improve(plan, csi, math.inf)
-
-    async def _draft_and_improve(
-        self, plan: Plan, csi: Csi, patience: float
-    ) -> tuple[Packed, Ratios]:
         """Only this request waits for paths, and not those that its draft was merged with."""
+        (model, paths), patience = mode_plans(plan), LONGEST_WAIT_SECONDS
+        if len(csi) > plan.cost.batchable:  # a refusal must be quick, so it comes before the draft
+            self._queue.admit(Work.encoding(paths, len(csi)))
+            patience = math.inf
         scored = Scored(*await self._drafting(plan, csi))
         if len(poor := ue.poor_samples(plan, scored)):
-            model, paths = mode_plans(plan)
             work = Work.encoding(paths, len(poor))
             scored, drifted = await self._queue.run(
                 work, ue.second_pass, plan, csi, scored, poor, patience=patience

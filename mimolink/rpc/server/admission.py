@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ MOST_SLOWING = 4  # that one job can teach, since it may only have been stalled
 DECODING_SHARE = 0.1  # a guess at decoding's time over encoding's, for codecs that search
 
 _UNCOUNTED = nullcontext()
+was_read_late: ContextVar[bool] = ContextVar("was_read_late", default=False)  # of this call
 
 
 class Work(NamedTuple):
@@ -90,6 +91,16 @@ class Queue:
         """Count both ends' work as ours, so as not to start much that the other end must refuse."""
         return self.allowances.relayed_seconds.queueing(seconds)
 
+    def admit(self, work: Work, patience: float = LONGEST_WAIT_SECONDS) -> None:
+        """Refuse this work, unless it could start within so many seconds.
+
+        A call that was read late may wait twice as long, since its refusal would be late too.
+        """
+        patience *= 2 if was_read_late.get() else 1
+        self.allowances.jobs.check(1)
+        if self._pools[work.pool].expected_wait(work) > patience:
+            raise self.allowances.jobs.refusal()
+
     async def run_codec(
         self,
         work: Callable[[Plan, int], Work],
@@ -115,9 +126,7 @@ class Queue:
         """
         pool, job, jobs = self._pools[work.pool], cancellation.Cancellation(), self.allowances.jobs
         if patience < math.inf:
-            jobs.check(1)
-            if pool.expected_wait(work) > patience:
-                raise jobs.refusal()
+            self.admit(work, patience)
 
         # One chunk needs no thread to hand it out, unless it must first wait for its turn.
         direct = work.in_chunks and work.chunks == 1 and len(pool.jobs) < JOBS_PER_CORE * cores()

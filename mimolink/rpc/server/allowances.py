@@ -33,7 +33,6 @@ class Allowances:
         self.tracked_bytes = Allowance(MOST_TRACKED_BYTES, "it has no room to track a UE", idle)
         self.jobs = Allowance(most_jobs, "its queue is full")
         self.relayed_seconds = Allowance(LONGEST_WAIT_SECONDS * cores(), "its queue is full")
-        self.fallback_seconds = Allowance(LONGEST_WAIT_SECONDS * cores(), "its queue is full")
 
 
 class IdleStreams:

@@ -15,7 +15,7 @@ from typing import Any
 import grpc
 
 from mimolink.errors import OverloadedError
-from mimolink.rpc.server.admission import SMALL_BYTES, Queue
+from mimolink.rpc.server.admission import SMALL_BYTES, Queue, was_read_late
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Callback = Callable[[], None]
@@ -70,7 +70,9 @@ class CallReader:
 
     async def read(self, context: Context, sender: Sender) -> Any:
         if (expected := min(sender.last_sizes)) > SMALL_BYTES:
+            started = time.monotonic()
             data = await self._read_large(context, expected)
+            was_read_late.set(time.monotonic() - started > SLOW_READ_SECONDS)
         else:
             data = await self._read_in_turn(self._usual_turns, context)
         sender.last_sizes = sender.last_sizes[1], 0 if data is grpc.aio.EOF else len(data)
