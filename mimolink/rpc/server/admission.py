@@ -4,9 +4,9 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -27,7 +27,6 @@ MOST_SLOWING = 4  # that one job can teach, since it may only have been stalled
 DECODING_SHARE = 0.1  # a guess at decoding's time over encoding's, for codecs that search
 
 _UNCOUNTED = nullcontext()
-was_read_late: ContextVar[bool] = ContextVar("was_read_late", default=False)  # of this call
 
 
 class Work(NamedTuple):
@@ -53,21 +52,27 @@ class Work(NamedTuple):
         return self._replace(chunks=1, in_chunks=False)
 
 
+# Where the current call, if it is a large one, lists the work that it asks for.
+asked_work: ContextVar[list[Work] | None] = ContextVar("asked_work", default=None)
+
+
 class _Pool:
     """The jobs that take turns in one thread pool, each with a thread to hand out chunks."""
 
     def __init__(self) -> None:
         self.threads = ThreadPoolExecutor(JOBS_PER_CORE * cores(), "request", lower_thread_priority)
         self.jobs: dict[cancellation.Cancellation, Work] = {}
+        self.unread: list[Work] = []  # the likely work of the calls that wait to be read
         self.pace = 1.0  # seconds taken, over seconds expected
 
-    def expected_wait(self, work: Work) -> float:
+    def expected_wait(self, work: Work, unread: Sequence[Work] = ()) -> float:
         """Round robin: a job delays a new one by the new one's own time, and a few chunks."""
-        if sum(job.chunks for job in self.jobs.values()) < cores():
+        jobs = [*self.jobs.values(), *unread]
+        if sum(job.chunks for job in jobs) < cores():
             return 0
         delays = (
             min(job.seconds, work.seconds + (cores() + 1) * job.seconds / job.chunks)
-            for job in self.jobs.values()
+            for job in jobs
         )
         return self.pace * sum(delays) / cores()
 
@@ -92,14 +97,24 @@ class Queue:
         return self.allowances.relayed_seconds.queueing(seconds)
 
     def admit(self, work: Work, patience: float = LONGEST_WAIT_SECONDS) -> None:
-        """Refuse this work, unless it could start within so many seconds.
-
-        A call that was read late may wait twice as long, since its refusal would be late too.
-        """
-        patience *= 2 if was_read_late.get() else 1
+        """Refuse this work, unless it could start within so many seconds."""
+        if (asked := asked_work.get()) is not None:
+            asked.append(work)
         self.allowances.jobs.check(1)
         if self._pools[work.pool].expected_wait(work) > patience:
             raise self.allowances.jobs.refusal()
+
+    @contextmanager
+    def expecting(self, work: Work) -> Iterator[None]:
+        """Admit the likely work of a call that waits to be read, behind that of the others."""
+        pool = self._pools[work.pool]
+        if pool.expected_wait(work, pool.unread) > LONGEST_WAIT_SECONDS:
+            raise self.allowances.jobs.refusal()
+        pool.unread.append(work)
+        try:
+            yield
+        finally:
+            pool.unread.remove(work)
 
     async def run_codec(
         self,

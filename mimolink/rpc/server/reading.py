@@ -6,16 +6,16 @@ So messages that may be large take turns, and flow control keeps the others at t
 import asyncio
 import os
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
 
 from mimolink.errors import OverloadedError
-from mimolink.rpc.server.admission import SMALL_BYTES, Queue, was_read_late
+from mimolink.rpc.server.admission import SMALL_BYTES, Queue, Work, asked_work
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Callback = Callable[[], None]
@@ -43,12 +43,20 @@ class Sender:
 
     calls: int = 0
     last_sizes: tuple[int, int] = (0, 0)
+    last_asked: deque[list[Work]] = field(default_factory=lambda: deque([[], []], maxlen=2))
+
+    @property
+    def likely_work(self) -> Work | None:
+        """The lighter of what its last two calls first asked for."""
+        if not all(self.last_asked):
+            return None
+        return min((asked[0] for asked in self.last_asked), key=lambda work: work.seconds)
 
 
 class CallReader:
     """Reading a large request costs much of what serving it does, so a flood is refused unread.
 
-    A size is unknown until then, so it is taken for the smaller of its sender's last two.
+    Its size and its work are unknown until then, and are guessed from its sender's last two calls.
     """
 
     def __init__(self, queue: Queue) -> None:
@@ -70,19 +78,22 @@ class CallReader:
 
     async def read(self, context: Context, sender: Sender) -> Any:
         if (expected := min(sender.last_sizes)) > SMALL_BYTES:
-            started = time.monotonic()
-            data = await self._read_large(context, expected)
-            was_read_late.set(time.monotonic() - started > SLOW_READ_SECONDS)
+            data = await self._read_large(context, expected, sender.likely_work)
         else:
             data = await self._read_in_turn(self._usual_turns, context)
         sender.last_sizes = sender.last_sizes[1], 0 if data is grpc.aio.EOF else len(data)
+        if sender.last_sizes[1] > SMALL_BYTES:
+            sender.last_asked.append(asked := list[Work]())
+            asked_work.set(asked)
         return data
 
-    async def _read_large(self, context: Context, expected: int) -> Any:
+    async def _read_large(self, context: Context, expected: int, work: Work | None) -> Any:
         """It has a place in the queue while it waits, but loses that if it is slow to arrive."""
         self._large_calls += 1
         with ExitStack() as place:
             place.enter_context(self._queue.place(expected))
+            if work:
+                place.enter_context(self._queue.expecting(work))
             return await self._read_in_turn(
                 self._large_turn, context, self._count_the_waiting, place.close
             )
