@@ -155,7 +155,8 @@ def test_the_unquantised_fit_keeps_to_its_count_of_paths():
 
 @pytest.mark.parametrize("after_seconds", [0.1, 0.4, 1.0])
 def test_a_huge_search_stops_soon_after_it_is_cancelled(catalogue, after_seconds):
-    csi, job, times = noise(2, 16, 256, 256), cancellation.Cancellation(), []
+    csi, job, times = noise(4, 16, 256, 256), cancellation.Cancellation(), []
+    csi[1:] += np.roll(csi[1:], 1, -1)  # with neighbours alike, every mode searches to the end
     header = paths.header(Layout(csi.shape[1:], Domain.FREQUENCY), 32768)
     clock = time.pthread_getcpuclockid(threading.get_ident())  # wall time depends on the load
     deadline = time.clock_gettime(clock) + after_seconds

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from support import Local, nmse_db, noise
+from support import Local, nmse_db, noise, to_frequency
 
 from mimolink.csi.codecs.codewords import Codewords
 from mimolink.csi.codecs.paths.codec import PathCodec
 from mimolink.csi.codecs.paths.modes import Goal
+from mimolink.csi.codecs.paths.transform import screening
 from mimolink.csi.codecs.paths.transform.basis import bases_of
 from mimolink.csi.codecs.paths.transform.mode import transform_of
 from mimolink.csi.signal.layout import Domain, Layout
@@ -81,6 +82,21 @@ def test_a_calibrated_array_is_screened_out_before_any_search(indoor):
     assert np.isinf(transform_of(Layout((32, 32))).encode(csi, goal).errors).all()
 
 
+def test_going_first_on_an_uncalibrated_array_costs_no_accuracy(monkeypatch, indoor):
+    calibrated = to_frequency(indoor[:16], 64)
+    csi = np.concatenate([calibrated, calibrated * np.sign(noise(32))])
+    matrices, _ = transform_of(Layout((64, 32), Domain.FREQUENCY)).matrices.of(csi)
+    flagged = screening.looks_uncalibrated(matrices, None)
+    assert not flagged[:16].any() and flagged[16:].sum() >= 12
+    quick = through(csi, 256)
+    monkeypatch.setattr(screening, "LEAST_CORRELATION", 0)
+    thorough = through(csi, 256)
+    np.testing.assert_array_equal(quick[:16], thorough[:16])
+    assert nmse_db(csi[16:], quick[16:]) == pytest.approx(
+        nmse_db(csi[16:], thorough[16:]), abs=0.05
+    )
+
+
 def test_it_meets_a_target_in_fewer_bits_than_plane_waves():
     csi = room(8, 30, 6)
     new, old = (
@@ -96,7 +112,7 @@ def test_it_stops_at_the_noise_floor():
     clean = room(8, 64, 16)
     noisy = clean + 0.35 * noise(*clean.shape, seed=1)
     errors = [nmse_db(clean, through(noisy, bits)) for bits in (512, 1024, 8192)]
-    assert errors[-1] == pytest.approx(-19.6, abs=0.5)
+    assert errors[-1] == pytest.approx(-20.3, abs=0.5)
     assert errors[-1] < min(errors) + 0.1
 
 

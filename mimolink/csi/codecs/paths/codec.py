@@ -5,14 +5,17 @@ coder that assumes no array. Precoders have a coder of their own, in `pursuit`.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.core import cancellation
+from mimolink.core.arrays import IntArray
 from mimolink.csi.codecs.header import Header
 from mimolink.csi.codecs.interface import MOST_BITS_WITH_TARGET, Codec, Cost, Scored
 from mimolink.csi.codecs.paths.modes import Goal, Mode
 from mimolink.csi.codecs.paths.multipath import multipath_of
 from mimolink.csi.codecs.paths.pursuit.codec import PursuitCodec
 from mimolink.csi.codecs.paths.transform.mode import transform_of
+from mimolink.csi.codecs.paths.transform.screening import looks_uncalibrated
 from mimolink.csi.codecs.paths.windowed import Windowed
 from mimolink.csi.codecs.quantity import Precoders, Quantity
 from mimolink.csi.coding.bitstream import BitFields, Packed, pack_bits, unpack_bits
@@ -26,6 +29,7 @@ DEFAULT_BITS = 512
 SECONDS_PER_VALUE_AND_BIT = 1e-9
 LEAST_BITS = 12  # the step alone. One path needs about 40.
 CHUNK = 16
+WINDOW = (1, 1)  # that mode's prefix
 TARGET_MARGIN = 0.999  # for float32's rounding, between the encoder's error and the decoder's
 
 Modes = dict[Prefix, Mode]
@@ -82,11 +86,11 @@ class PathCodec(Codec):
         return decode_modes(bits, decoders, header.layout.shape)
 
     def modes(self, header: Header) -> Modes:
-        """In the order in which they are tried. The first takes any sample."""
+        """In the order in which they are usually tried. The first takes any sample."""
         layout = header.layout
         paths, transform = multipath_of(layout), transform_of(layout)
         if Windowed.suits(layout, header.bits):
-            return {(0,): paths, (1, 1): Windowed(layout), (1, 0): transform}
+            return {(0,): paths, WINDOW: Windowed(layout), (1, 0): transform}
         return {(0,): paths, (1,): transform}
 
     def _search(self, csi: Csi, header: Header) -> tuple[Packed, Shares, Shares | None]:
@@ -96,16 +100,24 @@ class PathCodec(Codec):
             targets += TARGET_MARGIN * 10 ** (header.target_nmse_db / 10)
         elif header.snr_db != np.inf:
             noise = noise_shares(csi, header.layout, header.snr_db)
-        best, rows = Best(len(csi), room), np.arange(len(csi))
+        best, modes = Best(len(csi), room), self.modes(header)
         matrices = multipath_of(header.layout).matrices.of(csi)
-        for prefix, mode in self.modes(header).items():
+        for prefix, rows in _turns(modes, looks_uncalibrated(matrices[0], noise)):
             cancellation.check()
             start = len(prefix)
             goal = Goal(room - start, targets, best.losses, best.lengths - start, noise, matrices)
-            trial = mode.encode(csi, goal)
-            losses = trial.errors if noise is not None else np.maximum(trial.errors, targets)
+            trial = modes[prefix].encode(csi[rows], goal.of_rows(rows))
+            losses = trial.errors if noise is not None else np.maximum(trial.errors, targets[rows])
             best.offer(prefix, rows, trial.bits, trial.lengths, losses)
         bits = best.bits
         if width := header.length_bits:
             bits = np.hstack([BitFields([width]).to_bits(width + best.lengths[:, None]), bits])
         return pack_bits(bits, header.bits), best.losses, noise
+
+
+def _turns(modes: Modes, is_uncalibrated: NDArray[np.bool_]) -> list[tuple[Prefix, IntArray]]:
+    """The rows that each mode tries. A mode skips what it cannot win, so the likeliest is first."""
+    uncalibrated, others = np.flatnonzero(is_uncalibrated), np.flatnonzero(~is_uncalibrated)
+    turns = [(prefix, uncalibrated) for prefix in reversed(modes) if prefix != WINDOW]
+    turns += [(prefix, others) for prefix in modes]
+    return [(prefix, rows) for prefix, rows in turns if len(rows)]

@@ -19,13 +19,17 @@ class Goal(NamedTuple):
     rivals: Shares  # the best errors of other modes: a mode may skip what it cannot beat
     rival_lengths: IntArray  # their bits, on the same count as the room
     noise: Shares | None  # None if the input is to be taken as exact
-    matrices: tuple[Matrix, Float64Array] | None = (
-        None  # `Matrices.of` the samples, if that is known
-    )
+    matrices: tuple[Matrix, Float64Array] | None = None  # `Matrices.of` the samples, if known
 
     @classmethod
     def unrivalled(cls, room: int, targets: Shares, noise: Shares | None) -> Self:
         return cls(room, targets, np.full(len(targets), np.inf), np.full(len(targets), room), noise)
+
+    def of_rows(self, rows: IntArray) -> Self:
+        noise = None if self.noise is None else self.noise[rows]
+        matrices = self.matrices and (self.matrices[0][rows], self.matrices[1][rows])
+        rivals = self.rivals[rows], self.rival_lengths[rows]
+        return type(self)(self.room, self.targets[rows], *rivals, noise, matrices)
 
     def noise_of(self, sample: int) -> float:
         return 0.0 if self.noise is None else self.noise[sample]

@@ -65,7 +65,8 @@ class Multipath:
         for index, (sample, norm) in enumerate(zip(*matrices, strict=True)):
             noise, target, errors[index] = goal.noise_of(index), goal.targets[index], 0
             if norm:
-                problem = PathProblem(sample, norm, entries, noise, target, MOST_PATHS, bits[index])
+                rival, room = goal.rivals[index], bits[index]
+                problem = PathProblem(sample, norm, entries, noise, target, rival, MOST_PATHS, room)
                 _, (lengths[index], error, paths) = self._search(problem, write=True)
                 errors[index] = clean_error(error, noise, paths * freedom / entries)
         return encoded
@@ -82,7 +83,7 @@ class Multipath:
         noise = noise_shares(csi, self.matrices.layout, snr_db)
         room, entries = np.zeros(2**16, np.uint8), self.matrices.entries
         for index, sample in enumerate(samples):
-            problem = PathProblem(sample, 1.0, entries, noise[index], 0.0, most_paths, room)
+            problem = PathProblem(sample, 1.0, entries, noise[index], 0.0, np.inf, most_paths, room)
             plan, _ = self._search(problem, write=False)
             samples[index] = self._synthesise(plan.parameters, plan.gains)
         return self.matrices.to_csi(samples, norms)

@@ -28,6 +28,7 @@ MANY_PATHS = 33  # here a first peak needs twice that, since one more round is s
 RECOUNT = 1.3  # the growth in paths after which their bits are counted again
 PATH_BITS, HEAD_BITS = 15, 16  # about what a path of one step takes, and the fields before it
 FAR_FROM_BUDGET = 400  # squared steps in the weakest gain, above which the bits are only estimated
+HOPE = 0.5  # about the most that each path still to come will take, over the weakest so far
 FALSE_ALARMS = 0.07  # the mean number of resolution cells in which noise passes for a path
 NOISE_MARGIN = 2  # by which the noise may be above its estimate, if the residual agrees
 # Among few paths, rounding is partly luck. So a runner-up is tried if it seems worse by less than
@@ -43,6 +44,7 @@ class PathProblem(NamedTuple):
     entries: int  # that are live
     noise: float  # or 0, if the sample is exact
     target: float  # an error that is small enough
+    rival: float  # another mode's error: the search gives up once it cannot reach that
     most_paths: int
     bits: Bits  # the room for the codeword
 
@@ -131,6 +133,9 @@ def _pursue(
         if (plan.error, plan.length) >= (best.error, best.length):
             return best, plan if plan.error < second.error else second
         best, second = plan, best
+        to_come = max(len(problem.bits) / (PATH_BITS + 2 * groups) - count, 0)
+        if error - problem.noise - HOPE * weakest * to_come > problem.rival:
+            break
     return best, second
 
 
@@ -177,6 +182,7 @@ def _write_best(
     for parameters, gains, planned_step, expected, planned_length in plans:
         if (
             expected >= plans[0].error * (1 + RUNNER_UP / len(gains) ** 3)
+            or expected - problem.noise > problem.rival
             or least <= problem.target
         ):
             break

@@ -1,12 +1,22 @@
-"""A quick bound that rules the transform coder out for most samples of a calibrated array."""
+"""Quick tests of whether the transform coder is likely to win a sample, and whether it can."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimolink.core.compiled import compiled_large
 from mimolink.csi.codecs.paths.atoms import Matrix, energy, row_energies
+from mimolink.csi.signal.noise import Shares
 
 MOST_COMPONENTS = 8
 MARGIN = 1.2  # gains of nearly equal magnitudes beat the bound, which is for Gaussian ones
+NEIGHBOURS, LEAST_CORRELATION = 4, 0.3
+
+
+def looks_uncalibrated(samples: Matrix, noise: Shares | None) -> NDArray[np.bool_]:
+    """Plane waves make each port correlate with one of the next few. samples: at unit norm."""
+    flat, lags = samples.reshape(len(samples), -1), range(1, NEIGHBOURS + 1)
+    correlations = np.max([abs(np.vecdot(flat[:, lag:], flat[:, :-lag])) for lag in lags], 0)
+    return np.asarray(correlations < LEAST_CORRELATION * (1 if noise is None else 1 - noise))
 
 
 @compiled_large
