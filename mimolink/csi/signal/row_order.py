@@ -42,12 +42,13 @@ def _in_fft_order(probe: Csi, live: Mask) -> bool:
         return True
     response = _columns(probe)
     # A response that was once cut to its first taps has a soft edge, which shows at a wider stride.
-    jumps = [
-        [_jump_db(response, live, *seam, stride) for seam in (inner, outer)]
-        for stride in {1, max(rows // COARSE_ROWS, 1)}
-    ]
-    inner_db, outer_db = np.sum(jumps, axis=0)
-    return bool(inner_db > 2 * max(outer_db, 0) + EVIDENT_DB / np.sqrt(len(probe)))
+    strides = {1, max(rows // COARSE_ROWS, 1)}
+
+    def jump_db(last: int, gap: int) -> float:
+        return sum(_jump_db(response, live, last, gap, stride) for stride in strides)
+
+    excess_db = jump_db(*inner) - EVIDENT_DB / np.sqrt(len(probe))
+    return bool(excess_db > 0 and excess_db > 2 * jump_db(*outer))
 
 
 def _centre_gap(probe: Csi, live: Mask) -> int:

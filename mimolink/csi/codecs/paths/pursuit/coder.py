@@ -48,13 +48,17 @@ class Coder:
         azimuth, elevation = self.anchor_costs
         rooms = BIT * length - azimuth[anchors[:, 0]] - elevation[anchors[:, 1]]
         atoms = [np.zeros((0, COLUMNS), np.int64)] * len(ideal)
+        to_beams = self.dictionary.beams.conj().T
         for layer in range(rank):
             earlier = synthesise(atoms, layer, self.dictionary) if layer else ideal[..., :0]
             target = ideal[..., layer, None]
             target = target - earlier @ (earlier.mT.conj() @ target)
-            for sample, vectors in enumerate(np.concatenate([target, earlier], -1)):
+            layers = self._by_polarisation(np.concatenate([target, earlier], -1))
+            for sample, vectors in enumerate(layers):
                 cancellation.check()
-                on_beams = self._by_polarisation(vectors) @ self.dictionary.beams.conj().T
+                on_beams = (vectors.reshape(-1, len(to_beams)) @ to_beams).reshape(
+                    *vectors.shape[:-1], -1
+                )
                 room = int(rooms[sample]) // (rank - layer)
                 atoms[sample], cost = best_atoms(
                     on_beams[0],

@@ -32,6 +32,7 @@ class Dictionary(NamedTuple):
     beams: Csi  # (azimuths * elevations, elements), of unit norm
     gram: Csi  # (beams, beams): each row is one beam, as seen on all
     ramps: Csi  # (delays, subbands)
+    to_delays: Csi  # their conjugates
     polarisations: Csi  # (choices, the panel's polarisations)
     amplitudes: Float32Array
     phases: Csi
@@ -43,13 +44,15 @@ def dictionary_of(panel: Panel, subbands: int) -> Dictionary:
     beams = steering(panel, beam_grid(grid[:2]))
     beams /= np.sqrt(beams.shape[1])
     turns = np.outer(np.arange(grid[2]) / grid[2], np.arange(subbands) - subbands // 2)
+    ramps = np.exp(2j * np.pi * turns).astype(np.complex64)
     polarisations = JONES_VECTORS if panel.polarisations == 2 else np.ones((1, 1))
     return Dictionary(
         sizes=np.array([*grid, len(polarisations), len(AMPLITUDES), len(PHASES)]),
         anchors=np.array(oversampled([ANCHOR_OVERSAMPLING] * 2, (panel.columns, panel.rows))),
         beams=beams,
         gram=beams @ beams.conj().T,
-        ramps=np.exp(2j * np.pi * turns).astype(np.complex64),
+        ramps=ramps,
+        to_delays=ramps.conj(),
         polarisations=polarisations.astype(np.complex64),
         amplitudes=AMPLITUDES,
         phases=PHASES,

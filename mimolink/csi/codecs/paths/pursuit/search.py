@@ -29,7 +29,8 @@ from mimolink.csi.codecs.paths.pursuit.dictionary import (
 from mimolink.csi.codecs.paths.pursuit.priors import BIT, NEVER, Logits, ending_costs, field_costs
 from mimolink.csi.signal.layout import Csi
 
-SLOTS, SLOT_WIDTHS = 60, (BIT // 2, 2 * BIT)  # as near that many as those widths allow
+SLOTS = 60  # or as near as their widths allow
+NARROWEST_SLOT, WIDEST_SLOT = BIT // 2, 2 * BIT
 REACH = 64  # the slots that one atom may span, and so the sums that are held at a time
 BEAMS, PAIRS, POLARISATIONS = 4, 5, 3  # shortlisted: beams, (beam, delay) pairs, and for each pair
 OTHER_FIELDS = 6 * BIT  # about what an atom's remaining fields add to a shortlisted one's cost
@@ -68,7 +69,7 @@ def best_atoms(
 
     target: the eigenvector, less its part along `earlier`, the layers as they will be decoded.
     """
-    width = int(np.clip(room // SLOTS, *SLOT_WIDTHS))
+    width = min(max(room // SLOTS, NARROWEST_SLOT), WIDEST_SLOT)
     slots, first = max(room, 0) // width + 1, len(atoms)
     trellis = CostSlots(
         np.full(slots, -1, np.float32),
@@ -177,7 +178,7 @@ def _propose(
     kernels: Logits,
 ) -> IntArray:
     """The atoms with most of the gradient for their cost. That cost stands in for the level."""
-    sizes, ramps, jones = dictionary.sizes, dictionary.ramps, dictionary.polarisations
+    sizes, jones = dictionary.sizes, dictionary.polarisations
     started, elevations, delays = atoms[new, PLACE] > 0, sizes[ELEVATION], sizes[DELAY]
     gradient, worth = _gradient(target, sums, held, started)
     atoms[new, AZIMUTH] = _take_largest(worth, False) // elevations
@@ -188,11 +189,10 @@ def _propose(
             cost = azimuth_costs[azimuth] + costs[elevation] + OTHER_FIELDS
             worth[azimuth * elevations + elevation] /= cost
 
-    pairs = np.empty((min(BEAMS, len(worth)) * delays, 3), np.int64)  # azimuth, elevation, cost
-    taps = np.zeros((len(pairs), jones.shape[1]), np.complex64)
+    beams, taps = _strongest_beams(gradient, worth, dictionary.to_delays)
+    pairs = np.empty((len(beams) * delays, 3), np.int64)  # azimuth, elevation, cost
     pair_worth = np.zeros(len(pairs), np.float32)
-    for row in range(0, len(pairs), delays):
-        beam = _take_largest(worth, True)
+    for listed, beam in enumerate(beams):
         azimuth, elevation = beam // elevations, beam % elevations
         atoms[new, AZIMUTH], atoms[new, ELEVATION] = azimuth, elevation
         cost = (
@@ -200,12 +200,10 @@ def _propose(
         )
         costs = field_costs(DELAY, atoms, new, sizes, kernels)
         for delay in range(delays if started else 1):
-            pair, energy = row + delay, np.float32(TINY * TINY)
-            for side in range(jones.shape[1]):
-                tap = np.complex64(0)
-                for band in range(len(target)):
-                    tap += gradient[band, side, beam] * ramps[delay, band].conjugate()
-                taps[pair, side], energy = tap, energy + _energy(tap)
+            pair = listed * delays + delay
+            energy = TINY * TINY + _energy(taps[delay, 0, listed])
+            if jones.shape[1] > 1:
+                energy += _energy(taps[delay, 1, listed])
             pairs[pair, 0], pairs[pair, 1] = azimuth, elevation
             pairs[pair, 2] = cost + costs[delay] * started
             pair_worth[pair] = energy / (pairs[pair, 2] + OTHER_FIELDS)
@@ -221,9 +219,7 @@ def _propose(
         atoms[new, DELAY], cost = pair % delays, pairs[pair, 2] + phase_cost
         costs = field_costs(POLARISATION, atoms, new, sizes, kernels)
         for choice in range(len(jones)):
-            slopes[choice] = 0
-            for side in range(jones.shape[1]):
-                slopes[choice] += jones[choice, side].conjugate() * taps[pair, side]
+            slopes[choice] = _along(taps, pair % delays, jones[choice], pair // delays)
             jones_worth[choice] = _energy(slopes[choice]) / (cost + costs[choice] + BIT)
         for _ in range(choices):
             choice = _take_largest(jones_worth, True)
@@ -233,6 +229,19 @@ def _propose(
                 proposals[count, column] = atoms[new, column]
             count += 1
     return proposals
+
+
+@compiled
+def _strongest_beams(gradient: Csi, worth: Float32Array, to_delays: Csi) -> tuple[IntArray, Csi]:
+    """The beams of most worth, and the gradient on them as (delays, polarisations, beams)."""
+    (subbands, sides, _), count = gradient.shape, min(BEAMS, len(worth))
+    beams, columns = np.empty(count, np.int64), np.empty((subbands, sides * count), np.complex64)
+    for listed in range(count):
+        beams[listed] = beam = _take_largest(worth, True)
+        for side in range(sides):
+            for band in range(subbands):
+                columns[band, side * count + listed] = gradient[band, side, beam]
+    return beams, np.dot(to_delays, columns).reshape(-1, sides, count)
 
 
 @compiled
@@ -315,9 +324,9 @@ def _extend(
 @compiled_in_place
 def _along(vectors: Csi, band: int, jones: Csi, beam: int) -> np.complex64:
     """A subband's value on one beam, at one polarisation."""
-    value = np.complex64(0)
-    for side in range(len(jones)):
-        value += jones[side].conjugate() * vectors[band, side, beam]
+    value: np.complex64 = jones[0].conjugate() * vectors[band, 0, beam]
+    if len(jones) > 1:  # a loop of two turns would cost more than its work
+        value += jones[1].conjugate() * vectors[band, 1, beam]
     return value
 
 
