@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from mimolink.core import cancellation
 from mimolink.csi.signal.filling import bridge_gaps
 from mimolink.csi.signal.grid import Mask
 from mimolink.csi.signal.layout import Csi, Layout
@@ -130,6 +131,7 @@ def _periodogram(spectra: Csi) -> NDArray[np.float32]:
     """(samples, bins) of power in angle and delay, under a Hann window against leakage."""
     gain = 1.0
     for _ in range(2):  # each of the last two axes in turn
+        cancellation.check()
         if spectra.shape[2] >= 8:
             wrapped = np.concatenate([spectra[:, :, -1:], spectra, spectra[:, :, :1]], 2)
             spectra, gain = 2 * spectra - wrapped[:, :, :-2] - wrapped[:, :, 2:], 6 * gain

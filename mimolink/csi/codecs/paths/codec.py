@@ -100,6 +100,7 @@ class PathCodec(Codec):
             targets += TARGET_MARGIN * 10 ** (header.target_nmse_db / 10)
         elif header.snr_db != np.inf:
             noise = noise_shares(csi, header.layout, header.snr_db)
+        cancellation.check()
         best, modes = Best(len(csi), room), self.modes(header)
         matrices = multipath_of(header.layout).matrices.of(csi)
         for prefix, rows in _turns(modes, looks_uncalibrated(matrices[0], noise)):
