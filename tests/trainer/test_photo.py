@@ -50,7 +50,7 @@ def test_a_short_run_learns(tmp_path, folder, monkeypatch):
     monkeypatch.setattr("trainer.engine.loop.VALIDATIONS", 1)
     monkeypatch.setattr(train, "_export", Mock(side_effect=InterruptedError))
     sizes = {"spectra": 8, "width": 16, "heads": 1, "hidden": 16, "filters": 32, "stages": 1}
-    schedule = {"layers": 1, "epochs": 4, "batch": 2, "rate": 0.03}
+    schedule = {"layers": 1, "epochs": 4, "batch": 1, "rate": 0.015}
     with pytest.raises(InterruptedError):
         train.train_photo(PhotoRecipe(data=folder, out=tmp_path / "a", **sizes, **schedule))
     curve = read_history(tmp_path / "a/training/checkpoint.safetensors").curve
