@@ -17,7 +17,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Float32Array, IntArray
+from mimolink.core.parallel import cut
 from mimolink.image.photo.variances import ABSENT, LEVELS, VARIANCES, Levels
 
 SLOT_POWER = 0.5  # on average: half of a complex symbol's
@@ -34,6 +36,7 @@ LINK_BITS, CRC_BITS = 5, 32  # in each word, beside its share of the message
 MOST_WORDS = 32
 SAMPLED_SLOTS = 192
 PLACING_ROUNDS = 4
+COUNTED_AT_ONCE = 2**16  # values: `bincount` copies them to 16 bytes each
 
 
 def worst_noise(noise: Float32Array, snr_db: float) -> Float32Array:
@@ -87,8 +90,10 @@ class BlockLayout:
     def of(cls, levels: Levels, noise: Float32Array, prices: Float32Array) -> Self:
         """levels: of each value. noise, prices: of each slot."""
         order = ranking(levels, len(noise))
+        cancellation.check()
         tiers = np.rint(10 * np.log10(noise * prices)).astype(np.int16)
         slots = np.argsort(tiers, kind="stable")[: len(order)]
+        cancellation.check()
         return cls(slots, order, VARIANCES[levels.ravel()[order]], noise[slots], prices[slots])
 
     def water_level(self, values: Float32Array, energy: float) -> float:
@@ -126,6 +131,7 @@ def water_level(
     weights, slopes = prices * squares / variances, np.sqrt(variances * noise / prices)
     water = math.inf
     while True:  # Newton's method, from above, on a convex and piecewise linear function
+        cancellation.check()
         lower = (energy + float(weights @ noise)) / (float(weights @ slopes) + 1e-20)
         if not lower < 0.9999 * water:
             return min(water, lower, HIGHEST)
@@ -148,8 +154,12 @@ class Histogram(NamedTuple):
 
     @classmethod
     def of(cls, levels: Levels, values: Float32Array) -> Self:
-        flat, squares = levels.ravel(), np.square(values).ravel()
-        return cls(np.bincount(flat, minlength=LEVELS), np.bincount(flat, squares, LEVELS))
+        counts, squares = np.zeros(LEVELS, np.int64), np.zeros(LEVELS)
+        for some_levels, some_values in cut(COUNTED_AT_ONCE, levels.ravel(), values.ravel()):
+            cancellation.check()
+            counts += np.bincount(some_levels, minlength=LEVELS)
+            squares += np.bincount(some_levels, np.square(some_values), LEVELS)
+        return cls(counts, squares)
 
 
 class BlockPlan(NamedTuple):

@@ -10,7 +10,9 @@ import math
 
 import numpy as np
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Float32Array, Float64Array, IntArray
+from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled_exactly
 from mimolink.image.photo import trellis
 from mimolink.image.photo.binary_coder import code_bit
@@ -53,7 +55,7 @@ def quantise(
     values: Float32Array, levels: Levels, residual_level: int, pyramid: Pyramid
 ) -> IntArray:
     """(blocks, 256) multiples of the step, which leave errors of about this level."""
-    multiples = np.zeros(values.shape, np.int64)
+    multiples, cancelled = np.zeros(values.shape, np.int64), cancellation.flag()
     no_state, no_bits = np.zeros(0, np.int64), np.zeros(0, np.uint8)
     scaled = values / np.float32(step_of(residual_level))
     grids = (_grids(each, pyramid) for each in (levels, scaled, multiples))
@@ -62,8 +64,11 @@ def quantise(
         # The coder's expectations barely depend on how the neighbours are rounded.
         nearest = np.zeros(level.shape, np.int64)
         nearest[strong] = np.rint(steps[strong])
-        expected = _code(no_state, no_bits, nearest, excess, False)
-        chosen[strong] = trellis.quantise(STEP * steps[strong].astype(float), *expected)
+        cancellation.check()
+        expected = _code(no_state, no_bits, nearest, excess, False, cancelled)
+        cancellation.check()
+        chosen[strong] = trellis.quantise(STEP * steps[strong].astype(float), *expected, cancelled)
+        cancellation.check()
     return multiples
 
 
@@ -77,7 +82,9 @@ def code(
 ) -> None:
     """Write `multiples`, or read into it."""
     for level, grid in zip(_grids(levels, pyramid), _grids(multiples, pyramid), strict=True):
-        _code(state, bits, packed := grid.copy(), _excess(level, residual_level), True)
+        packed, excess = grid.copy(), _excess(level, residual_level)
+        _code(state, bits, packed, excess, True, cancellation.flag())
+        cancellation.check()
         grid[:] = packed
 
 
@@ -95,7 +102,7 @@ def _excess(levels: Levels, residual_level: int) -> Levels:
 
 @compiled_exactly
 def _code(
-    state: IntArray, bits: Bits, multiples: IntArray, excess: Levels, coding: bool
+    state: IntArray, bits: Bits, multiples: IntArray, excess: Levels, coding: bool, cancelled: Flag
 ) -> tuple[Float64Array, Float64Array]:
     """Returns each coarse value's expected mean and variance. coding: false for those alone."""
     count, size = np.count_nonzero(excess), len(USUAL)
@@ -105,6 +112,8 @@ def _code(
     taps, gains, covariance = np.empty(size), np.empty(size), np.empty((size, size))
     at = trellis_state = 0
     for row, column, plane in np.ndindex(excess.shape[:3]):
+        if cancelled[0]:
+            break
         if plane % 3 == 0:
             covariance[:] = 0
             for tap in range(size):

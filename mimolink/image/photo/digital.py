@@ -13,6 +13,7 @@ from functools import cache
 
 import numpy as np
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Float32Array, Float64Array
 from mimolink.csi.coding.bitstream import BitFields
 from mimolink.image.photo.allocation import (
@@ -60,6 +61,7 @@ def superpose(
     # The energy of each word, from the bottom up: against the values, and against the noise.
     beneath, needs = np.stack([squares, noise]), list[Float64Array]()
     for run in runs[::-1]:
+        cancellation.check()
         needs.insert(0, sinr * beneath[:, run].sum(1))
         beneath[:, run] += needs[0][:, None] / (run.stop - run.start)
     for_values, for_noise = np.sum(needs, 0)

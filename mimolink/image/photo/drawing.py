@@ -80,6 +80,7 @@ class Palettes:
         entries = np.zeros(self._mask.shape, np.int64)
         entries[self._mask] = vq(self._colours, colours)[0][self._which]
         grades = np.zeros((len(colours), 2, 3), np.int64)
+        cancellation.check()
         drawing = Drawing(self._mask, colours.astype(np.int64), entries, grades)
         errors, classes = self._planes - drawing.planes(self._angles), drawing.classes()
         counts = np.bincount(classes, minlength=2 * len(colours)).clip(1)
@@ -113,6 +114,7 @@ def find_drawn(pixels: Pixels) -> Mask | None:
     """
     signed, steps = pixels.transpose(2, 0, 1).astype(np.int16, order="C"), []
     for axis in (1, 2):
+        cancellation.check()
         steps.append(abs(np.diff(signed, axis=axis, prepend=signed.take([0], axis))).max(0))
     flat, quiet, gentle, every = (
         _block_sums(np.add(steps[0] <= most, steps[1] <= most, dtype=np.uint8))
@@ -147,6 +149,7 @@ def _push_and_pull(sums: Float32Array, weights: Float32Array) -> Float32Array:
     height, width = weights.shape
     if weights.min() >= 1 or not weights.any() or weights.size == 1:
         return np.asarray(sums / np.maximum(weights, 1e-9), np.float32)
+    cancellation.check()
     halves = _push_and_pull(_block_sums(sums, 2), _block_sums(weights, 2))
     smooth = uniform_filter(halves.repeat(2, 1).repeat(2, 2)[:, :height, :width], (1, 3, 3))
     return np.where(weights > 0, sums / np.maximum(weights, 1), smooth)

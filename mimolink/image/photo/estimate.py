@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Float32Array
 from mimolink.image.photo import allocation
 from mimolink.image.photo.allocation import BlockLayout
@@ -32,7 +33,9 @@ class Posterior(NamedTuple):
     ) -> Self:
         """received, noise: of each slot, with the digital layer taken away."""
         amplitudes, variances = layout.amplitudes(water), VARIANCES[levels]
+        cancellation.check()
         weights, errors = allocation.posterior(layout.variances, amplitudes, noise[layout.slots])
+        cancellation.check()
         means = np.zeros_like(variances)
         means[layout.order], variances[layout.order] = weights * received[layout.slots], errors
         return cls(means, variances, float(np.average(errors, weights=np.sign(amplitudes) + 1e-6)))
@@ -62,5 +65,6 @@ class Estimate:
         shares = pyramid.split(1 - heatmap / VARIANCES[levels])[0]
         heatmap = pyramid.split(heatmap)[0] / np.float32(scale**2)
         heatmap[..., 0] = shares[..., 0] = 1
+        cancellation.check()
         means = pyramid.first_level((means + coarse) / np.float32(scale))
         return cls(scale * unit, means, heatmap, shares)

@@ -35,6 +35,7 @@ class RepeatAccumulate:
         # A bit's edges fall in separate stretches of the checks: near ones would cancel.
         stretches = np.arange(len(owners)) - (degrees.cumsum() - degrees)[owners]
         jitter = fixed_bytes("ldpc", 4 * len(owners)).view("<u4") >> 1
+        cancellation.check()
         places = ((stretches << 31) + jitter) // degrees[owners]
         shuffled = np.sort(places << 31 | owners) & (2**31 - 1)
         self._edges = shuffled.astype(np.int32).reshape(bits, -1)  # of each check

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Float32Array, IntArray
+from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled, compiled_in_place
 from mimolink.image.photo.binary_coder import code_weighted
 from mimolink.image.photo.ldpc import Bits
@@ -26,7 +28,8 @@ def code(
     levels = (pyramid.split(each) for each in (variance_map.gains, variance_map.spectra))
     for gains, spectra in zip(*levels, strict=True):
         _code_gains(state, bits, gains, mixer)
-        _code_spectra(state, bits, spectra, gains, codebook.affinities)
+        _code_spectra(state, bits, spectra, gains, codebook.affinities, cancellation.flag())
+        cancellation.check()
 
 
 def harmonise(
@@ -36,7 +39,8 @@ def harmonise(
     misfits = codebook.misfits(np.square(values), variance_map.gains)
     levels = (pyramid.split(each) for each in (variance_map.spectra, variance_map.gains, misfits))
     for spectra, gains, level_misfits in zip(*levels, strict=True):
-        _harmonise(spectra, gains, level_misfits, codebook.affinities)
+        _harmonise(spectra, gains, level_misfits, codebook.affinities, cancellation.flag())
+        cancellation.check()
 
 
 @compiled_in_place
@@ -104,13 +108,18 @@ def _add_neighbours(
 
 @compiled
 def _code_spectra(
-    state: IntArray, bits: Bits, spectra: IntArray, gains: IntArray, affinities: Affinities
+    state: IntArray,
+    bits: Bits,
+    spectra: IntArray,
+    gains: IntArray,
+    affinities: Affinities,
+    cancelled: Flag,
 ) -> None:
     size = len(affinities.distances)
     nats, uses = np.empty(size, np.int64), np.zeros(size, np.int64)
     cumulative = np.zeros(size + 1, np.int64)
     for place in np.ndindex(gains.shape):
-        if not gains[place]:
+        if not gains[place] or cancelled[0]:
             spectra[place] = 0
             continue
         for each in range(size):
@@ -126,12 +135,16 @@ def _code_spectra(
 
 @compiled
 def _harmonise(
-    spectra: IntArray, gains: IntArray, misfits: Float32Array, affinities: Affinities
+    spectra: IntArray,
+    gains: IntArray,
+    misfits: Float32Array,
+    affinities: Affinities,
+    cancelled: Flag,
 ) -> None:
     size = len(affinities.distances)
     before, after, uses = np.zeros((3, size), np.int64)
     for place in np.ndindex(gains.shape):
-        if not gains[place]:
+        if not gains[place] or cancelled[0]:
             continue
         before[:] = after[:] = 0
         _add_neighbours(before, spectra, gains, place, 1, affinities)

@@ -40,6 +40,7 @@ def read(heard: Heard, pyramid: Pyramid, codebook: Codebook) -> Reading | None:
         told.analogue_levels, heard.planned_noise, stack.prices(len(heard.body))
     )
     posterior = Posterior.lmmse(heard.body, heard.noise, layout, water, told.analogue_levels)
+    cancellation.check()
     estimate = Estimate.of(posterior, told.coarse_values, told.levels, told.unit, pyramid)
     planes = posterior.means[told.levels.size :].reshape(3, -1) * np.float32(told.unit)
     drawn = np.zeros((pyramid.height, pyramid.width), bool)

@@ -124,10 +124,10 @@ class Draft:
         planner: Planner,
     ) -> None:
         self._unit, self._pyramid, self._planner = unit, pyramid, planner
+        cancellation.check()
         self._values = coefficients / np.float32(unit)
         variance_map = VarianceMap.choose(self._values, pyramid, codebook)
         map_coder.harmonise(variance_map, self._values, pyramid, codebook)
-        cancellation.check()
         self._levels = variance_map.levels(pyramid, codebook, unit)
         self._histogram = Histogram.of(self._levels, self._values)
         self._map_bits = syntax.write_map(variance_map, pyramid, codebook)
@@ -176,7 +176,6 @@ class Draft:
         drawing = sketch.drawing if sketch else None
         description = Description(angles, self._unit, self._levels, level, multiples, drawing)
         values = (self._values - description.coarse_values).ravel()
-        cancellation.check()
         coded = np.append(self._map_bits, syntax.write_coarse(description, self._pyramid))
         if sketch:
             values = np.append(values, sketch.errors / np.float32(self._unit))

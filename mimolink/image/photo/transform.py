@@ -12,6 +12,7 @@ from scipy.fft import dct
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
+from mimolink.core import cancellation
 from mimolink.core.arrays import Float32Array, IntArray
 from mimolink.image.tiling import Pixels
 
@@ -53,6 +54,7 @@ def colour_angles(pixels: Pixels) -> IntArray:
 
 def to_planes(pixels: Pixels, angles: IntArray) -> Float32Array:
     """(height, width, 3) to (3, height, width), in grey levels about zero."""
+    cancellation.check()
     centred = np.subtract(pixels.transpose(2, 0, 1), GREY, dtype=np.float32, order="C")
     return np.tensordot(_colour_axes(angles), centred, 1)
 
@@ -83,6 +85,7 @@ def inverse_lapped_dct(blocks: Float32Array) -> Float32Array:
 
 
 def _as_blocks(planes: np.ndarray) -> np.ndarray:
+    cancellation.check()
     count, height, width = planes.shape
     blocks = planes.reshape(count, height // BLOCK, BLOCK, width // BLOCK, BLOCK).swapaxes(2, 3)
     return blocks.reshape(*blocks.shape[:3], BLOCK**2)
@@ -105,6 +108,7 @@ def _second_level(length: int) -> Float32Array:
 def _across_borders(planes: Float32Array, matrix: Float32Array) -> Float32Array:
     """Apply `matrix` to the pixels about every inner border, in place."""
     for view in (planes, planes.swapaxes(1, 2)):
+        cancellation.check()
         borders = np.arange(BLOCK, view.shape[1], BLOCK)[:, None]
         near = borders + np.arange(OVERLAP) - OVERLAP // 2
         view[:, near] = matrix @ view[:, near]

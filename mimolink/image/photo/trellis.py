@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from mimolink.core.arrays import Float64Array, IntArray
+from mimolink.core.cancellation import Flag
 from mimolink.core.compiled import compiled, compiled_exactly
 
 STATES, FEEDBACK, FORWARD = 64, 0o103, 0o024  # Ungerboeck's code for amplitude modulation
@@ -48,7 +49,9 @@ def mass_below(index: int, odd: int, mean: float, variance: float) -> int:
 
 
 @compiled
-def quantise(values: Float64Array, means: Float64Array, variances: Float64Array) -> IntArray:
+def quantise(
+    values: Float64Array, means: Float64Array, variances: Float64Array, cancelled: Flag
+) -> IntArray:
     """The multiples of the step with the least squared error plus 2 · nats, by Viterbi's algorithm.
 
     means, variances: what the entropy coder will expect of each.
@@ -58,7 +61,10 @@ def quantise(values: Float64Array, means: Float64Array, variances: Float64Array)
     chosen, costs = np.empty((count, 4), np.int64), np.empty(4)  # by state's and index's parity
     totals, following = np.full(STATES, 1e30), np.empty(STATES)
     totals[0] = 0
+    multiples = np.zeros(count, np.int64)
     for at in range(count):
+        if cancelled[0]:
+            return multiples
         mean, variance = means[at], variances[at]
         nearest = round((mean + (values[at] - mean) * variance / (variance + 1)) / STEP / 2)
         costs[:] = 1e30
@@ -77,7 +83,7 @@ def quantise(values: Float64Array, means: Float64Array, variances: Float64Array)
             if total < following[after]:
                 following[after], came_from[at, after] = total, path
         totals, following = following, totals
-    multiples, state = np.empty(count, np.int64), totals.argmin()
+    state = totals.argmin()
     for at in range(count - 1, -1, -1):
         path = came_from[at, state]
         multiples[at], state = chosen[at, path & 3], np.int64(path) >> 1

@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from support import noise
 
+from mimolink.core import cancellation
 from mimolink.image.photo import allocation, binary_coder, digital, syntax, transform, trellis
 from mimolink.image.photo.allocation import Planner, Stack, word_sinr
 from mimolink.image.photo.denoiser import _spans
@@ -82,7 +83,8 @@ def test_the_mixer_finds_the_context_that_matters_and_other_bits_may_follow(rng)
 @pytest.mark.parametrize("variance", [4, 30, 3000])
 def test_the_trellis_comes_nearer_the_gaussian_bound_than_any_scalar_quantiser(rng, variance):
     values, state, bits = rng.normal(7, variance**0.5, 5000), 0, 0
-    multiples = trellis.quantise(values, np.full(5000, 7.0), np.full(5000, variance - 1.0))
+    expected = np.full(5000, 7.0), np.full(5000, variance - 1.0)
+    multiples = trellis.quantise(values, *expected, cancellation.flag())
     for multiple in multiples.tolist():
         index, odd = int(np.sign(multiple)) * ((abs(multiple) + 1) // 2), state & 1
         assert trellis.multiple_of(index, odd) == multiple
