@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mimolink.core.parallel import IMAGE_POOL
 from mimolink.csi.signal.layout import Csi, Layout
 from mimolink.errors import InvalidInputError
 from mimolink.image.codec import Decoded, ImageCodec
@@ -31,6 +32,7 @@ from mimolink.rpc.messages import (
     put_outcome,
     put_tensor,
 )
+from mimolink.rpc.server.admission import Work
 from mimolink.rpc.server.serve import Host
 from mimolink.v1 import image_pb2, ue_pb2
 from ue_service.base_station import BaseStation, first_known
@@ -72,7 +74,8 @@ class ImageCalls:
             response.channel_uses = blocks * codec.uses
             return decoded
 
-        with self._host.queue.relaying(2 * blocks * codecs[0].block_seconds):
+        seconds = blocks * (codecs[0].encoding_seconds + codecs[0].decoding_seconds)
+        with self._host.queue.relaying(Work(IMAGE_POOL, seconds)):
             arrived, response.simulation.thumbnail_only = await first_known(attempt, codecs)
         put_tensor(response.image, arrived)
         response.psnr_db = psnr_db(image[None], arrived[None])[0]
@@ -153,7 +156,8 @@ class ImageCalls:
             request.channel.CopyFrom(known)
             return streams
 
-        streams = await self._host.images.run(codec, tile_count(image.shape), transmit)
+        seconds = tile_count(image.shape) * codec.encoding_seconds
+        streams = await self._host.images.run(transmit, seconds)
         reply = await self._base_station.decode_image(request)
         arrived = get_tensor(reply.image, np.uint8, "the BS's reply")
         return Decoded(arrived, reply.thumbnail_only), streams
@@ -175,4 +179,5 @@ class ImageCalls:
             sent = get_finite(reply.symbols, "the BS's reply")
             return images.receive(decoder, sent, streams, make_air(), image.shape)
 
-        return await self._host.images.run(codec, tile_count(image.shape), receive), streams
+        seconds = tile_count(image.shape) * codec.decoding_seconds
+        return await self._host.images.run(receive, seconds), streams

@@ -40,7 +40,8 @@ class ImageCodec(ABC):
     id: str
     uses: int  # of the channel in one block, pilots included
     stream_counts: range  # that it can send on
-    block_seconds: float  # of CPU time, roughly, at either end
+    encoding_seconds: float  # of CPU time for one block, roughly
+    decoding_seconds: float
     on_gpu = False  # which an event loop must not wait for
     svd = True  # whether it precodes
     # The version of all that gives symbols their meaning and is not in the model's files:

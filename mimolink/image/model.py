@@ -39,7 +39,7 @@ class ImageModel(ImageCodec):
         self._encoder, self._decoder = runtime.load(files[ENCODER]), runtime.load(files[DECODER])
         self.on_gpu = runtime.is_bound
         self._chunk = GPU_CHUNK_TILES if self.on_gpu else CHUNK_TILES
-        self.block_seconds = self._time_a_tile()
+        self.encoding_seconds = self.decoding_seconds = self._time_a_tile()
 
     def parts(self, shape: Shape, most_blocks: int) -> list[Part]:
         return cut_into_parts(shape, most_blocks)

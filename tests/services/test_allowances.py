@@ -5,8 +5,16 @@ import time
 
 import pytest
 
+from mimolink.core.parallel import cores
 from mimolink.errors import OverloadedError
-from mimolink.rpc.server.allowances import IDLE_SECONDS, Allowance, IdleStreams, current_task
+from mimolink.rpc.server.admission import Queue, Work
+from mimolink.rpc.server.allowances import (
+    IDLE_SECONDS,
+    LONGEST_WAIT_SECONDS,
+    Allowance,
+    IdleStreams,
+    current_task,
+)
 
 
 def test_only_streams_that_are_long_idle_and_hold_the_room_give_it_up():
@@ -31,3 +39,17 @@ def test_only_streams_that_are_long_idle_and_hold_the_room_give_it_up():
 
     asyncio.run(crowd())
     assert room.used == 0
+
+
+def test_a_slow_machine_relays_less_at_once():
+    queue, image = Queue(8), Work("image", 0.7 * LONGEST_WAIT_SECONDS * cores())
+
+    def slower_than_expected():
+        started = time.thread_time()
+        while time.thread_time() < started + 0.2:
+            pass
+
+    with queue.relaying(image), queue.relaying(image):
+        asyncio.run(queue.run(Work("image", 0.05), slower_than_expected))
+    with queue.relaying(image), pytest.raises(OverloadedError):
+        queue.relaying(image)

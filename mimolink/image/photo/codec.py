@@ -40,7 +40,7 @@ _READERS = {FIRST_WAVEFORM: first_waveform.read, 2: receiver.read}
 
 class PhotoCodec(ImageCodec):
     stream_counts = PHOTO_STREAMS
-    block_seconds = 0.0018
+    encoding_seconds, decoding_seconds = 0.0014, 0.004
     waveform = 2
 
     def __init__(self, name: str, spec: PhotoSpec, files: Files, runtime: Runtime) -> None:

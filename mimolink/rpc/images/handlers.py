@@ -47,6 +47,7 @@ class ImageHalves:
     ) -> None:
         image = get_image(request.image)
         codec, blocks = self.codecs(request.model, image.shape)[0], tile_count(image.shape)
+        seconds = blocks * codec.encoding_seconds
 
         def work() -> None:
             known = get_known(self._catalogue, request.channel, blocks)
@@ -63,9 +64,9 @@ class ImageHalves:
 
         if request.samples_per_symbol > 1:
             size = symbol_bytes(codec, blocks, antennas_of(request.channel))
-            await self._run_modem(work_on_burst, codec, blocks, size * request.samples_per_symbol)
+            await self._run_modem(work_on_burst, seconds, size * request.samples_per_symbol)
         else:
-            await self._answer(work, codec, blocks, request)
+            await self._answer(work, seconds, codec, blocks, request)
 
     async def decode(
         self, request: image_pb2.DecodeImageRequest, response: image_pb2.DecodeImageResponse
@@ -75,6 +76,7 @@ class ImageHalves:
         blocks, ratio = checked_block_count(shape), f"{min(uses, TILE_VALUES)}/{TILE_VALUES}"
         codec = self._catalogue.images.with_id(header.model_id, header.model, ratio, shape)
         codec = codec.for_waveform(get_waveform(header))
+        seconds = blocks * codec.decoding_seconds
 
         def work() -> None:
             known = get_known(self._catalogue, request.channel, blocks)
@@ -93,9 +95,9 @@ class ImageHalves:
             response.measured.CopyFrom(image_pb2.Measurements(**heard.measured._asdict()))
 
         if header.samples_per_symbol > 1:
-            await self._run_modem(work_on_burst, codec, blocks, received.nbytes)
+            await self._run_modem(work_on_burst, seconds, received.nbytes)
         else:
-            await self._answer(work, codec, blocks, request)
+            await self._answer(work, seconds, codec, blocks, request)
 
     async def plan(
         self, request: image_pb2.PlanImageRequest, response: image_pb2.PlanImageResponse
@@ -115,26 +117,28 @@ class ImageHalves:
             return [self._catalogue.images.with_id(choice.id, choice.name, choice.ratio, shape)]
         return self._catalogue.images.models(choice.name, choice.ratio, shape)
 
-    async def run(self, codec: ImageCodec, blocks: int, work: Callable[[], Result]) -> Result:
+    async def run(self, work: Callable[[], Result], seconds: float) -> Result:
         """Do one end's work on an image, in a thread."""
-        return await self._queue.run(Work(IMAGE_POOL, blocks * codec.block_seconds), work)
+        return await self._queue.run(Work(IMAGE_POOL, seconds), work)
 
-    async def _run_modem(
-        self, work: Callable[[], None], codec: ImageCodec, blocks: int, size: int
-    ) -> None:
+    async def _run_modem(self, work: Callable[[], None], seconds: float, size: int) -> None:
         """size: of the samples, in bytes."""
         check_burst_bytes(size)
-        seconds = blocks * codec.block_seconds + MODEM_SECONDS_A_BYTE * size
         with self._queue.place(size):
-            await self._queue.run(Work(IMAGE_POOL, seconds), work)
+            await self.run(work, seconds + MODEM_SECONDS_A_BYTE * size)
 
     async def _answer(
-        self, work: Callable[[], None], codec: ImageCodec, blocks: int, request: Request
+        self,
+        work: Callable[[], None],
+        seconds: float,
+        codec: ImageCodec,
+        blocks: int,
+        request: Request,
     ) -> None:
         """One tile is done on the event loop: a thread would take nearly as long as it does."""
         antennas = antennas_of(request.channel)
         small = antennas <= QUICK_ANTENNAS and request.channel.HasField("matrices")
-        if small and blocks == 1 and codec.block_seconds < QUICK_SECONDS and not codec.on_gpu:
+        if small and blocks == 1 and seconds < QUICK_SECONDS and not codec.on_gpu:
             return work()
         with self._queue.place(max(symbol_bytes(codec, blocks, antennas), request.ByteSize())):
-            return await self.run(codec, blocks, work)
+            return await self.run(work, seconds)

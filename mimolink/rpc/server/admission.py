@@ -92,9 +92,9 @@ class Queue:
         """Count bytes as held. force: they are in use already, and can only hold back others."""
         return _UNCOUNTED if size <= SMALL_BYTES else self.allowances.held_bytes.taking(size, force)
 
-    def relaying(self, seconds: float) -> AbstractContextManager[None]:
+    def relaying(self, work: Work) -> AbstractContextManager[None]:
         """Count both ends' work as ours, so as not to start much that the other end must refuse."""
-        return self.allowances.relayed_seconds.queueing(seconds)
+        return self.allowances.relayed_seconds.queueing(self._pools[work.pool].pace * work.seconds)
 
     def admit(self, work: Work, patience: float = LONGEST_WAIT_SECONDS) -> None:
         """Refuse this work, unless it could start within so many seconds."""
