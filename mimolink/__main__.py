@@ -1,7 +1,5 @@
 """The `mimolink` command, also as python -m mimolink."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -22,6 +20,7 @@ from mimolink.cli import (
     services,
 )
 from mimolink.core.exits import reporting_errors
+from mimolink.core.garbage import collect_seldom
 
 app = typer.Typer(
     help="A learned MIMO radio link: CSI feedback, and images over the channel.",
@@ -64,7 +63,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads already fill the cores
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts and children go too
-    atexit.register(gc.freeze)  # a last collection of all that was imported takes half a second
+    collect_seldom()
     with reporting_errors():
         app(prog_name="mimolink")
 

@@ -1,5 +1,3 @@
-import atexit
-import gc
 import os
 import shutil
 
@@ -11,14 +9,14 @@ from hypothesis import settings
 from support import ROOT, serve_pair
 
 import mimolink
+from mimolink.core.garbage import collect_seldom
 from mimolink.image.files import PHOTOGRAPH, read_image
 from mimolink.registry.catalogue import Catalogue
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("long", deadline=None, max_examples=500, database=None)
 settings.load_profile("quick")
-gc.set_threshold(*gc.get_threshold()[:2], 200)  # full collections are slow, once torch is imported
-atexit.register(gc.freeze)
+collect_seldom()
 
 SLOWEST_FILES = ("test_examples.py", "test_training.py", "test_compose.py", "test_docs.py")
 

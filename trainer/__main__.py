@@ -1,12 +1,11 @@
 """python -m trainer: train a model, and write a folder that the services load."""
 
-import atexit
-import gc
 from pkgutil import resolve_name
 
 from pydantic_settings import BaseSettings, CliSubCommand, get_subcommand
 
 from mimolink.core.exits import reporting_errors
+from mimolink.core.garbage import collect_seldom
 from mimolink.errors import require
 from trainer.autoencoder.recipe import AutoencoderRecipe
 from trainer.csi.recipe import CsiRecipe
@@ -44,9 +43,7 @@ class Arguments(
 
 
 def main() -> None:
-    # Full collections of torch's many objects would take a quarter of a short run.
-    gc.set_threshold(*gc.get_threshold()[:2], 200)
-    atexit.register(gc.freeze)
+    collect_seldom()
     with reporting_errors():
         recipe = get_subcommand(Arguments())  # type: ignore[call-arg]
         require("torch", "train")

@@ -1,9 +1,10 @@
 """The interface that every image model offers: an image to precoded symbols, and back."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -51,6 +52,12 @@ class ImageCodec(ABC):
     @property
     def ratio(self) -> Fraction:
         return Fraction(self.uses, TILE_VALUES)
+
+    def with_uses(self, uses: int) -> Self:
+        """The same model at another ratio, for those that serve several."""
+        other = copy.copy(self)
+        other.uses = uses
+        return other
 
     def for_waveform(self, version: int) -> "ImageCodec":
         """Return the decoder of this model's symbols of that waveform version."""

@@ -12,7 +12,7 @@ from mimolink.core.arrays import Float64Array
 from mimolink.errors import InvalidInputError, LimitExceededError
 from mimolink.image.codec import Burst, Decoded, ImageCodec
 from mimolink.image.encoded import EncodedImage, in_blocks
-from mimolink.image.photo.codec import PhotoCodec
+from mimolink.image.model import ImageModel
 from mimolink.image.streams import Matrices, Streams
 from mimolink.image.tiling import Part, Pixels, Shape, tile_count
 from mimolink.link.images import KnownChannel, decode_in_parts, encode_in_parts
@@ -101,7 +101,7 @@ def _plan_burst(
     codec: ImageCodec, known: KnownChannel, shape: Shape, samples_per_symbol: int
 ) -> tuple[ImageCodec, Streams, Frame]:
     """The codec at the ratio that the modem leaves it, its streams, and their frame."""
-    if not isinstance(codec, PhotoCodec):
+    if isinstance(codec, ImageModel):
         raise InvalidInputError(
             f"{codec.name} is a tile model, which has no channel uses to spare for the modem's "
             "pilots. Name a photograph model, such as vit-mimo-photo."

@@ -8,7 +8,6 @@ from mimolink.core.ratio import parse_ratio
 from mimolink.errors import InvalidInputError, UnknownModelError
 from mimolink.image.codec import ImageCodec
 from mimolink.image.model import ImageModel
-from mimolink.image.photo.codec import PhotoCodec
 from mimolink.image.tiling import TILE_VALUES, Shape, tile_count
 from mimolink.registry.store import Store, StoredModel
 from mimolink.runtime.manifests.image import PHOTO_RATIOS, ImageSpec
@@ -55,7 +54,7 @@ class ImageCatalogue:
         self, model_id: str, name: str, ratio: str | None = None, shape: Shape | None = None
     ) -> ImageCodec:
         codec = cast(ImageCodec, self._store.with_id(model_id, name, "image"))
-        return _at_ratio(codec, ratio if isinstance(codec, PhotoCodec) else None, shape)
+        return _at_ratio(codec, None if isinstance(codec, ImageModel) else ratio, shape)
 
     def tile_models(self) -> list[ImageModel]:
         """The newest of each name, in order of ratio."""
@@ -63,12 +62,12 @@ class ImageCatalogue:
             (c for c in self._newest() if isinstance(c, ImageModel)), key=lambda c: c.uses
         )
 
-    def photo_models(self) -> list[PhotoCodec]:
-        return [codec for codec in self._newest() if isinstance(codec, PhotoCodec)]
+    def photo_models(self) -> list[ImageCodec]:
+        return [codec for codec in self._newest() if not isinstance(codec, ImageModel)]
 
-    def _newest(self) -> list[object]:
+    def _newest(self) -> list[ImageCodec]:
         names = sorted({model.manifest.name for model in self._store.live("image")})
-        return [self._store.versions(name, "image")[0].loaded for name in names]
+        return [cast(ImageCodec, self._store.versions(name, "image")[0].loaded) for name in names]
 
     def _unnamed(self, ratio: Fraction, shape: Shape | None) -> list[StoredModel]:
         is_batch = shape is None or len(shape) == 4
@@ -109,7 +108,7 @@ def _ratios(spec: object) -> str:
 def _at_ratio(codec: ImageCodec, ratio: str | None, shape: Shape | None) -> ImageCodec:
     """Refuses a ratio or a shape that this codec does not take."""
     wanted, (least, most) = parse_ratio(ratio) if ratio else codec.ratio, PHOTO_RATIOS
-    if not isinstance(codec, PhotoCodec):
+    if isinstance(codec, ImageModel):
         if wanted != codec.ratio:
             raise InvalidInputError(f"{codec.name} has the ratio {codec.ratio}, not {wanted}.")
         return codec

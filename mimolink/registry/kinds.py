@@ -12,7 +12,6 @@ from mimolink.csi.compose.site.codec import SiteCodec
 from mimolink.csi.signal.calibration import Calibration
 from mimolink.image.codec import ImageCodec
 from mimolink.image.model import ImageModel
-from mimolink.image.photo.codec import PhotoCodec
 from mimolink.registry.untrained import FALLBACK, untrained_versions
 from mimolink.runtime.folder import Files, ModelFolder, content_id
 from mimolink.runtime.manifests import Manifest
@@ -58,6 +57,8 @@ def load(manifest: Manifest, files: Files, runtime: Runtime) -> Model:
         case ImageManifest():
             return ImageModel(manifest.name, manifest.spec, files, runtime, manifest.network)
         case PhotoManifest():
+            from mimolink.image.photo.codec import PhotoCodec  # noqa: PLC0415 (slow to import)
+
             return PhotoCodec(manifest.name, manifest.spec, files, runtime)
 
 

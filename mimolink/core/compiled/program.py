@@ -5,7 +5,6 @@ to a copy. Here a function is only translated to LLVM's IR. The one that Python 
 with its callees, and optimised once.
 """
 
-import gc
 import pickle
 import re
 import sys
@@ -24,6 +23,8 @@ from numba.core.compiler import CompileResult
 from numba.core.environment import Environment
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
+
+from mimolink.core.garbage import collection_paused
 
 OPTIONS = {
     "nopython": True,
@@ -48,7 +49,7 @@ def build(function: CPUDispatcher, signature: tuple[Any, ...], large: bool) -> C
     """The function for these types, as Python can call it, with the GIL released."""
     function.targetctx.refresh()  # Numba's own runtime, which must not be compiled as a part
     codegen = function.targetctx.codegen()
-    with _making_parts(codegen):
+    with _making_parts(codegen), collection_paused():
         function.compile(signature)
         part, program = function.overloads[signature], _Program(codegen, function.__name__)
         program.large = large
@@ -81,15 +82,11 @@ def load(content: bytes) -> CompileResult:
 
 @contextmanager
 def _making_parts(codegen: Any) -> Iterator[None]:
-    """Also pauses garbage collection, which would scan the compiler's objects again and again."""
-    collecting, codegen._library_class = gc.isenabled(), _Part
-    gc.disable()
+    codegen._library_class = _Part
     try:
         yield
     finally:
         del codegen._library_class
-        if collecting:
-            gc.enable()
 
 
 class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]

@@ -5,7 +5,6 @@ of which the digital layer lies.
 """
 
 import copy
-from typing import Self
 
 import numpy as np
 
@@ -50,11 +49,6 @@ class PhotoCodec(ImageCodec):
         # Compiles the loops, so that no request waits for that.
         line = np.eye(48, dtype=np.uint8)[..., None] * np.full(3, 255, np.uint8)
         self.simulate(line, np.eye(2, dtype=np.complex64)[None], 20, np.random.default_rng(0))
-
-    def with_uses(self, uses: int) -> Self:
-        other = copy.copy(self)
-        other.uses = uses
-        return other
 
     def for_waveform(self, version: int) -> ImageCodec:
         if version != FIRST_WAVEFORM:

@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
 from mimolink.core.exits import reporting_errors
+from mimolink.core.garbage import collection_paused
 from mimolink.errors import SetupError
 from mimolink.rpc.server.logs import start_logging
 from mimolink.rpc.server.settings import ServiceSettings
@@ -38,7 +39,8 @@ def launch(settings_type: type[ServiceSettings], service: str) -> None:
             if settings.workers > 1:
                 _supervise(settings, service)
             else:
-                from mimolink.rpc.server.metrics import serve_metrics
+                with collection_paused():
+                    from mimolink.rpc.server.metrics import serve_metrics
 
                 serve_metrics(settings)
                 _work(settings, service, shares_port)
@@ -63,15 +65,17 @@ def _reserve_port(settings: ServiceSettings) -> socket.socket:
 
 def _work(settings: ServiceSettings, service: str, shares_port: bool) -> None:
     with reporting_errors():
-        import uvloop
+        with collection_paused():
+            import uvloop
 
-        from mimolink.core.heaps import keep_message_buffers, limit_heaps
-        from mimolink.rpc.server.serve import serve
+            from mimolink.core.heaps import keep_message_buffers, limit_heaps
+            from mimolink.rpc.server.serve import serve
 
+            methods = resolve_name(service)
         start_logging()
         limit_heaps()
         keep_message_buffers()
-        uvloop.run(serve(settings, resolve_name(service), shares_port))
+        uvloop.run(serve(settings, methods, shares_port))
 
 
 def _supervise(settings: ServiceSettings, service: str) -> None:
