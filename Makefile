@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+COMPILE_LOOPS := $(BIN)/python -m mimolink.rpc.server.warming
 PROTOC ?= $(BIN)/python -m grpc_tools.protoc
 STUBS ?= .
 CONTAINER_ENGINE ?= docker
@@ -13,6 +14,7 @@ demo: .venv/.runtime  ## Send CSI and a photograph through two service processes
 	$(BIN)/mimolink demo
 
 install: .venv/.everything  ## The services, the trainer, and the tools for development.
+	$(COMPILE_LOOPS)
 
 test: install
 	$(BIN)/pytest $(TEST_FLAGS) -m 'not load'
@@ -34,7 +36,7 @@ test-wheel: build/oldest.txt | $(BIN)/pip  ## The demo from a wheel, outside the
 test-containers: install  ## The Compose stack, for real. Needs Docker or Podman. Not part of CI.
 	CONTAINER_ENGINE=$(CONTAINER_ENGINE) $(BIN)/pytest --verbose tests/deploy/containers.py
 
-lint: install
+lint: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -59,9 +61,9 @@ build/oldest.txt: pyproject.toml
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[cpu]'
-	$(BIN)/python -m mimolink.rpc.server.warming
+	$(COMPILE_LOOPS)
 	@touch $@
 
-.venv/.everything: .venv/.runtime
-	$(PIP) --editable '.[train,hevc,sionna]' --group dev
+.venv/.everything: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[cpu,train,hevc,sionna]' --group dev
 	@touch $@
