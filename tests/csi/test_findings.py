@@ -122,6 +122,22 @@ def test_few_entries_in_much_noise_are_no_worse_than_zeros(paths, snr_db, limit_
     assert nmse_db(truth, round_trip(paths, with_noise(truth, snr_db), 128, axes=AXES)) < limit_db
 
 
+def test_more_bits_do_not_buy_rows_of_noise_for_two_antennas(paths):
+    delays = np.random.default_rng(0).random((128, 1, 1)) / 20
+    truth = noise(128, 1, 2, seed=1) * np.exp(2j * np.pi * np.arange(56)[:, None] * delays)
+    csi = with_noise(truth, 0)
+    few, many = (nmse_db(truth, round_trip(paths, csi, bits, axes=AXES)) for bits in (64, 4096))
+    assert many < min(few + 0.3, -13)
+
+
+def test_a_delay_that_is_empty_by_chance_does_not_make_noisy_csi_exact():
+    truth = scattered(64, 48, 1, 3)
+    deviation = 0.1 * np.sqrt(np.mean(abs(truth) ** 2))
+    for seed in range(5, 45):
+        csi = truth + deviation * noise(*truth.shape, seed=seed)
+        assert CsiSource.of(csi, axes=AXES).shared_snr_db != np.inf
+
+
 @pytest.mark.parametrize("snr_db", [0, 10, 20])
 def test_the_snr_is_found_and_left_to_each_sample(snr_db):
     findings = CsiSource.of(rays(24, 64, 16, snr_db)).findings
@@ -146,7 +162,7 @@ def test_scattering_that_stays_the_same_is_not_taken_for_noise():
 
 def test_scattering_that_cannot_be_told_from_noise_is_noted(paths):
     (note,) = notes_of(paths, noise(12, 16, 8) + 2, 2048)
-    assert re.search(r"SNR of [56] dB.* 18\d\d of 2048 bits unused.*--snr-db inf", note)
+    assert re.search(r"SNR of [56] dB.* 19\d\d of 2048 bits unused.*--snr-db inf", note)
     (note,) = notes_of(paths, noise(12, 16, 8), 256)
     assert "looks like white noise" in note
     assert not notes_of(paths, rays(12, 32, 8, np.inf), 128)

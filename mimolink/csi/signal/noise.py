@@ -22,6 +22,7 @@ Shares = NDArray[np.float64]
 LEAST_ENTRIES = 48  # in fewer, one sample's noise cannot be told from its channel
 LEAST_SHARE = 1e-6  # a lower floor counts as none
 QUANTILE = 0.25
+LOW_QUANTILE = 0.05  # of the delays, for the level of a floor: the emptiest may be so by chance
 WHITE_KURTOSIS = 20  # over √entries: the most by which white noise's kurtosis passes its mean of 2
 WHITE_PEAK = 12  # noise's strongest bin passes log(entries) by this once in e¹² samples
 MOST_DIMENSIONS = 64  # of the subspace estimator, whose time grows as their square
@@ -68,10 +69,10 @@ def shared_snr_db(csi: Csi, layout: Layout) -> float | None:
     delay_margin, angle_margin = (
         1 + DEVIATIONS * (2 * len(profile) / samples.size) ** 0.5 for profile in (delays, angles)
     )
-    least, quartile, middle = np.quantile(delays, [0, QUANTILE, 0.5])
+    least, low, quartile, middle = np.quantile(delays, [0, LOW_QUANTILE, QUANTILE, 0.5])
     if floor > COLOURED * delay_margin * least:
-        is_flat = quartile < max(COLOURED, delay_margin**0.5) * least
-        return _snr_db(least) if is_flat else math.inf
+        is_flat = quartile < max(COLOURED, delay_margin**0.5) * low
+        return _snr_db(low) if is_flat else math.inf
     if floor > COLOURED * angle_margin * angles.min():
         return math.inf
     if is_blind and middle / least < delay_margin < WIDEST_MARGIN and middle < COLOURED * floor:

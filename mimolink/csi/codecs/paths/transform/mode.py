@@ -19,6 +19,7 @@ from mimolink.csi.codecs.paths.transform.fixed_rate import SHAPES
 from mimolink.csi.codecs.paths.transform.priors import INDICES, priors
 from mimolink.csi.codecs.paths.transform.rows import read_rows, write_rows
 from mimolink.csi.codecs.paths.transform.screening import is_out_of_reach
+from mimolink.csi.codecs.paths.transform.shrinkage import shrink_rows
 from mimolink.csi.coding.arithmetic import (
     CIRCLE,
     Bits,
@@ -180,7 +181,9 @@ class Transform:
         energies = -np.sort(-energies) + 1e-30
         bits, counts = (problem.room - HEAD_BITS) / self.ports, np.arange(1, energies.shape[2] + 1)
         levels = np.exp2((np.log2(energies).cumsum(2) - bits) / counts).max(2)
-        errors = outside + np.minimum(energies, levels[..., None]).sum(2)
+        # A row costs twice its noise to send, however many bits there are (Mallows's Cp).
+        costs = np.maximum(levels, 2 * problem.noise / len(response))
+        errors = outside + np.minimum(energies, costs[..., None]).sum(2)
         best = np.argsort(errors, axis=None)[: len(SEARCHES)]
         return [
             (int(delays[delay]), int(warp), levels[delay, warp])
@@ -195,18 +198,14 @@ class Transform:
         The step has whole codes only. Between them, the price of a bit fills the room.
         """
         rows = self._coefficients(problem, delay, self.bases[warp])
-        energies, noise = np.vecdot(rows, rows) + 1e-300, problem.noise / len(problem.response)
-        # Wiener's gain for each row, with a margin of two deviations in the noise's energy.
-        # Below its noise, a false row would cost many times what the channel holds.
-        excess = np.log(max(problem.noise / max(1 - problem.noise, 1e-3), 1))
-        margin = (2 + excess) / self.ports**0.5 + excess / self.ports
-        gains = np.maximum(1 - noise * (1 + margin) / energies, 0)
+        energies = np.vecdot(rows, rows) + 1e-300
+        gains, passed = shrink_rows(energies, problem.noise, len(problem.response), self.ports)
         rows, powers = rows * gains[:, None], gains**2 * energies / rows.shape[1]
         later_powers = np.maximum.accumulate(powers[::-1])  # the most, from each row on
         # For each count of rows: the error if they were exact, plus the energy that they hold.
         whole = np.vdot(problem.response, problem.response).real
         unsent = whole - (2 * gains * (1 - gains) * energies).cumsum()
-        fitted = gains.cumsum() / len(problem.response)
+        fitted = passed.cumsum() / len(problem.response)
 
         def code_for(step: float) -> float:
             return CODE_OF_ONE + STEPS * np.log2(step * problem.norm)
