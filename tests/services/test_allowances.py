@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from collections import deque
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +18,7 @@ from mimolink.rpc.server.allowances import (
     IdleStreams,
     current_task,
 )
+from mimolink.rpc.server.reading import SLOW_READ_SECONDS, CallReader, Sender
 
 
 def test_only_streams_that_are_long_idle_and_hold_the_room_give_it_up():
@@ -53,3 +57,23 @@ def test_a_slow_machine_relays_less_at_once():
         asyncio.run(queue.run(Work("image", 0.05), slower_than_expected))
     with queue.relaying(image), pytest.raises(OverloadedError):
         queue.relaying(image)
+
+
+@pytest.mark.parametrize("arrival_seconds", [0, 2 * SLOW_READ_SECONDS])
+def test_a_call_that_was_admitted_unread_is_judged_again_only_if_it_was_slow(arrival_seconds):
+    queue, work = Queue(8), Work("paths", 1)
+    sender = Sender(1, (2**20, 2**20), deque([[work], [work]]))
+
+    async def arrive():
+        if arrival_seconds:
+            await asyncio.sleep(arrival_seconds)
+        return bytes(2**20)
+
+    async def call():
+        await CallReader(queue).read(SimpleNamespace(read=arrive), sender)
+        with pytest.raises(OverloadedError):  # with no patience, as if the queue had filled
+            queue.admit(work._replace(seconds=2), patience=-1)
+        with pytest.raises(OverloadedError) if arrival_seconds else nullcontext():
+            queue.admit(work, patience=-1)
+
+    asyncio.run(call())

@@ -54,6 +54,8 @@ class Work(NamedTuple):
 
 # Where the current call, if it is a large one, lists the work that it asks for.
 asked_work: ContextVar[list[Work] | None] = ContextVar("asked_work", default=None)
+# The work that it was admitted for before it was read.
+admitted_work: ContextVar[Work | None] = ContextVar("admitted_work", default=None)
 
 
 class _Pool:
@@ -97,11 +99,11 @@ class Queue:
         return self.allowances.relayed_seconds.queueing(self._pools[work.pool].pace * work.seconds)
 
     def admit(self, work: Work, patience: float = LONGEST_WAIT_SECONDS) -> None:
-        """Refuse this work, unless it could start within so many seconds."""
+        """Refuse this work, unless it was admitted unread, or could start within `patience`."""
         if (asked := asked_work.get()) is not None:
             asked.append(work)
         self.allowances.jobs.check(1)
-        if self._pools[work.pool].expected_wait(work) > patience:
+        if work != admitted_work.get() and self._pools[work.pool].expected_wait(work) > patience:
             raise self.allowances.jobs.refusal()
 
     @contextmanager

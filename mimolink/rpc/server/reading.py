@@ -15,7 +15,7 @@ from typing import Any
 import grpc
 
 from mimolink.errors import OverloadedError
-from mimolink.rpc.server.admission import SMALL_BYTES, Queue, Work, asked_work
+from mimolink.rpc.server.admission import SMALL_BYTES, Queue, Work, admitted_work, asked_work
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Callback = Callable[[], None]
@@ -90,13 +90,21 @@ class CallReader:
     async def _read_large(self, context: Context, expected: int, work: Work | None) -> Any:
         """It has a place in the queue while it waits, but loses that if it is slow to arrive."""
         self._large_calls += 1
+
+        def lose_place() -> None:
+            nonlocal work
+            work = None
+            place.close()
+
         with ExitStack() as place:
             place.enter_context(self._queue.place(expected))
             if work:
                 place.enter_context(self._queue.expecting(work))
-            return await self._read_in_turn(
-                self._large_turn, context, self._count_the_waiting, place.close
+            data = await self._read_in_turn(
+                self._large_turn, context, self._count_the_waiting, lose_place
             )
+        admitted_work.set(work)  # a second verdict would make for a slow refusal
+        return data
 
     async def _count_the_waiting(self) -> None:
         """Let pending calls register, so that admission can count them."""
