@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import pytest
 
-from mimolink.core import compiled
+from mimolink.core import compiled, garbage
 from mimolink.core.compiled.loop import COMPILING
 from mimolink.csi.coding.arithmetic import edge, start
 
@@ -35,6 +35,7 @@ def install(tmp_path):
         package / "core/compiled",
         ignore=shutil.ignore_patterns("__pycache__"),
     )
+    shutil.copy(garbage.__file__, package / "core")
     for module in package.rglob("*.py"):
         module.write_text(module.read_text().replace("from mimolink.", "from package."))
     (package / "__pycache__").touch()
