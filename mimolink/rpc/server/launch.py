@@ -71,11 +71,11 @@ def _work(settings: ServiceSettings, service: str, shares_port: bool) -> None:
             from mimolink.core.heaps import keep_message_buffers, limit_heaps
             from mimolink.rpc.server.serve import serve
 
-            methods = resolve_name(service)
+            add_methods = resolve_name(service)
         start_logging()
         limit_heaps()
         keep_message_buffers()
-        uvloop.run(serve(settings, methods, shares_port))
+        uvloop.run(serve(settings, add_methods, shares_port))
 
 
 def _supervise(settings: ServiceSettings, service: str) -> None:
